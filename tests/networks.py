@@ -1,0 +1,102 @@
+"""Seeded random networks and inputs for tests."""
+
+from math import prod
+
+import numpy as np
+
+from everspike.engine import reference
+from everspike.network.graph import Input, Network, Readout, Shape, SpikingConv
+
+CHANNELS = (1, 3, 8, 17, 32, 33, 64, 70, 128, 150, 260)
+
+
+def random_inputs(network: Network, count: int, seed: int = 0) -> np.ndarray:
+    """Samples that range from nearly empty to nearly full."""
+    rng = np.random.default_rng(seed)
+    shape = (count, *network.input.shape)
+    values = rng.integers(1, network.input.peak, shape, np.uint8, endpoint=True)
+    return values * (rng.random(shape) < rng.uniform(0.05, 1, (count, 1, 1, 1, 1)))
+
+
+def _random_pool(rng: np.random.Generator, source: Shape, peak: int) -> tuple[int, int]:
+    height, width = (int(rng.choice([1, 1, 2, 3])) if side > 3 else 1 for side in source[:2])
+    return (height, width) if height * width * peak <= 255 else (1, 1)
+
+
+def _random_layer(
+    rng: np.random.Generator, source: np.ndarray, peak: int, burst: int
+) -> SpikingConv:
+    """A layer scaled to the activity `source`, so that it is neither silent nor saturated."""
+    pool = _random_pool(rng, source.shape[1:], peak)
+    sides = (source.shape[1] // pool[0], source.shape[2] // pool[1])
+    kernel = [int(rng.integers(1, min(side, 4), endpoint=True)) for side in sides]
+    channels = int(rng.choice(CHANNELS))
+    weight = rng.integers(-128, 128, (*kernel, source.shape[3], channels), np.int8)
+    power = max(np.square(source, dtype=float).mean(), 0.01)
+    spread = 74 * np.sqrt(power * prod(weight.shape[:3]) * prod(pool))
+    return SpikingConv(
+        weight,
+        scale=(rng.uniform(-1.5, 1.5, channels) * np.sqrt(burst) / spread).astype(np.float32),
+        bias=rng.normal(0.3, 0.3, channels).astype(np.float32),
+        threshold=rng.uniform(0.5, 1.2, channels).astype(np.float32),
+        leak=float(rng.choice([0, 0.3, 0.5, 0.9, 1])),
+        burst=burst,
+        pool=pool,
+        stride=int(rng.choice([1, 1, 1, 2, 3])),
+        padding=int(rng.integers(min(kernel))),
+    )
+
+
+def with_readout(
+    source: Input,
+    steps: int,
+    layers: list[SpikingConv],
+    features: int = 5,
+    pool: tuple[int, int] = (1, 1),
+    seed: int = 0,
+) -> Network:
+    """The network made of `layers` and a random readout that fits them."""
+    rng = np.random.default_rng(seed)
+    shape = source.shape[1:]
+    for layer in layers:
+        shape = layer.output_shape(shape)
+    inputs = (shape[0] // pool[0]) * (shape[1] // pool[1]) * shape[2]
+    readout = Readout(
+        rng.integers(-128, 128, (inputs, features), np.int8),
+        scale=rng.uniform(0.001, 0.002, features).astype(np.float32),
+        bias=rng.normal(0, 0.1, features).astype(np.float32),
+        pool=pool,
+    )
+    return Network(source, steps, tuple(layers), readout)
+
+
+def random_network(
+    seed: int,
+    source: Input | None = None,
+    steps: int | None = None,
+    depth: int | None = None,
+    burst: int | None = None,
+    features: int | None = None,
+) -> Network:
+    """A small network with odd shapes whose layers fire. What is not given is drawn."""
+    rng = np.random.default_rng(seed)
+    if steps is None:
+        steps = source.frames if source and source.frames > 1 else int(rng.integers(1, 8))
+    if source is None:
+        height, width = map(int, rng.integers(5, 20, 2))
+        frames, channels, peak = (
+            int(rng.choice(options)) for options in ([1, steps], [1, 2, 3, 9], [1, 7, 255])
+        )
+        source = Input(frames, height, width, channels, peak)
+
+    activity = rng.integers(0, source.peak, source.shape, np.uint8, endpoint=True)
+    sample, peak = activity, source.peak
+    layers: list[SpikingConv] = []
+    for _ in range(depth or int(rng.integers(1, 5))):
+        layer = _random_layer(rng, activity, peak, burst or int(rng.choice([1, 1, 4, 15])))
+        layers.append(layer)
+        activity = reference.trace(with_readout(source, steps, layers), sample)[-1]
+        peak = layer.burst
+    features = features or int(rng.choice([1, 10, 64, 100, 300]))
+    pool = _random_pool(rng, activity.shape[1:], 1)
+    return with_readout(source, steps, layers, features, pool, seed)
