@@ -1,0 +1,53 @@
+"""AEDAT 3.1, the packet format of DVS128 Gesture."""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from everspike.errors import InputError
+from everspike.inputs.events.aedat2 import chip_size
+from everspike.inputs.events.binary import read_exactly, read_header, read_records
+from everspike.inputs.events.recording import Source, pack
+
+_PACKET_HEAD = struct.Struct("<2H6I")
+_POLARITY_PACKET = 1
+_RECORD = np.dtype([("data", "<u4"), ("t", "<u4")])
+
+
+def open_aedat3(file: BinaryIO) -> Source:
+    header = read_header(file, b"#", b"#!END-HEADER")
+    if not header.rstrip().endswith("#!END-HEADER"):
+        raise InputError("is cut short or damaged inside its header")
+    if re.search(r"^#Format: *(?!RAW)\S", header, re.MULTILINE):
+        raise InputError("is compressed; AEDAT 3.1 is read only in its RAW format")
+    chip = re.search(r"^#Source \d+: *(.*)", header, re.MULTILINE)
+    return Source(_decode(file), chip_size(chip[1]) if chip else None)
+
+
+def _decode(file: BinaryIO) -> Iterator[np.ndarray]:
+    position = file.tell()
+    file_end = file.seek(0, io.SEEK_END)
+    cameras = set()
+    while position < file_end:
+        file.seek(position)
+        head = read_exactly(file, _PACKET_HEAD.size, "a packet")
+        kind, camera, size, _, overflow, capacity, count, _ = _PACKET_HEAD.unpack(head)
+        position += _PACKET_HEAD.size + size * capacity
+        if position > file_end:
+            raise InputError("is cut short inside a packet")
+        if kind != _POLARITY_PACKET:
+            continue
+        if size != _RECORD.itemsize or count > capacity or overflow >= 1 << 31:
+            raise InputError("has a damaged packet")
+        cameras.add(camera)
+        if len(cameras) > 1:
+            raise InputError("holds events from more than one camera")
+        for records in read_records(file, _RECORD, count):
+            valid = records[records["data"] & 1 == 1]
+            data = valid["data"]
+            times = valid["t"].astype(np.int64) + (overflow << 31)
+            yield pack(times, data >> 17, data >> 2 & 0x7FFF, data >> 1 & 1)

@@ -1,0 +1,34 @@
+"""The headerless ATIS format of N-MNIST and N-Caltech101."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from everspike.errors import InputError
+from everspike.inputs.events.binary import WrappingClock, count_records, read_records
+from everspike.inputs.events.recording import Source, pack
+
+_RECORD = np.dtype([("x", "u1"), ("y", "u1"), ("high", "u1"), ("low", ">u2")])
+_OVERFLOW_ROW = 240
+_OVERFLOW_MICROSECONDS = 1 << 13
+
+
+def open_atis(file: BinaryIO) -> Source:
+    count = count_records(file, _RECORD.itemsize)
+    return Source(_decode(file, count), count=count)
+
+
+def _decode(file: BinaryIO, count: int) -> Iterator[np.ndarray]:
+    clock = WrappingClock(23)
+    earlier_overflows = 0
+    for records in read_records(file, _RECORD, count):
+        if records["y"].max() > _OVERFLOW_ROW:
+            raise InputError(f"is not an ATIS recording: it has a row above {_OVERFLOW_ROW}")
+        is_event = records["y"] != _OVERFLOW_ROW
+        overflows = earlier_overflows + np.cumsum(~is_event)
+        earlier_overflows = int(overflows[-1])
+        kept = records[is_event]
+        ticks = (kept["high"].astype(np.int64) & 0x7F) << 16 | kept["low"]
+        times = clock.unwrap(ticks) + overflows[is_event] * _OVERFLOW_MICROSECONDS
+        yield pack(times, kept["x"], kept["y"], kept["high"] >> 7)

@@ -1,0 +1,143 @@
+"""How a model turns events into its network's input."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from everspike.errors import InputError, ModelError
+from everspike.inputs.events.arrays import convert_chunk
+from everspike.inputs.events.frames import to_frames
+from everspike.inputs.events.reading import FilePath, gather, measured, open_events
+from everspike.inputs.events.recording import (
+    MAX_DURATION,
+    MAX_EVENTS,
+    MAX_SENSOR_SIDE,
+    Sensor,
+    check_inside,
+    check_sensor,
+    extent,
+    named,
+)
+from everspike.inputs.events.survey import survey
+from everspike.inputs.events.windows import SteadyClock, WindowFinder
+from everspike.inputs.segment import Segment
+
+BINNINGS = ("count", "time")
+MAX_FRAMES = 64
+MAX_FRAME_SIDE = 512
+MAX_FRAME_VALUES = 1 << 23
+_DEFAULT_SIDE = 48
+_MIN_DURATION = 1000
+_LONG_RECORDINGS = 4
+_STREAM = "event stream"
+
+
+@dataclass(frozen=True)
+class EventFormat:
+    """The sensor that a model listens to, and the frames that it makes of its events."""
+
+    kind: ClassVar[str] = "events"
+
+    sensor_width: int
+    sensor_height: int
+    width: int
+    height: int
+    frames: int = 4
+    binning: str = "count"
+    """Whether frames hold an equal "count" of events or an equal "time"."""
+    duration_us: int = 300_000
+    """How long a typical training recording lasts, and so a window of a stream."""
+    typical_events: int = 4000
+    """How many events a typical training recording holds; pauses hold far fewer."""
+
+    def __post_init__(self) -> None:
+        self._check("sensor_width", 1, MAX_SENSOR_SIDE)
+        self._check("sensor_height", 1, MAX_SENSOR_SIDE)
+        self._check("width", 1, min(self.sensor_width, MAX_FRAME_SIDE))
+        self._check("height", 1, min(self.sensor_height, MAX_FRAME_SIDE))
+        self._check("frames", 1, MAX_FRAMES)
+        self._check("duration_us", _MIN_DURATION, MAX_DURATION + 1)
+        self._check("typical_events", 1, MAX_EVENTS)
+        if self.binning not in BINNINGS:
+            raise ModelError(f'event binning must be "count" or "time", not {self.binning!r:.40}')
+        if math.prod(self.shape) > MAX_FRAME_VALUES:
+            raise ModelError(f"event frames of {self.shape} exceed {MAX_FRAME_VALUES:,} values")
+
+    def _check(self, field: str, low: int, high: int) -> None:
+        value = getattr(self, field)
+        if type(value) is not int or not low <= value <= high:
+            raise ModelError(
+                f"the event format's {field} must be a whole number from {low:,} to {high:,}"
+            )
+
+    @classmethod
+    def fit(
+        cls,
+        paths: Sequence[FilePath],
+        size: int | None = None,
+        sensor: Sensor | None = None,
+        frames: int = 4,
+        binning: str = "count",
+    ) -> Self:
+        """Choose the format for a training set.
+
+        `size` is the frames' longer side; they keep the sensor's proportions and never exceed it.
+        `sensor` is (width, height), for recordings whose headers state none.
+        """
+        if size is not None and size < 1:
+            raise InputError(f"the frame size must be at least 1, not {size}")
+        if sensor is not None:
+            sensor = (sensor[0], sensor[1])
+            check_sensor(sensor)
+        sensor, duration, events = survey(paths, sensor)
+        scale = min(1, (size or _DEFAULT_SIDE) / max(sensor))
+        width, height = (max(1, round(side * scale)) for side in sensor)
+        return cls(*sensor, width, height, frames, binning, max(duration, _MIN_DURATION), events)
+
+    @property
+    def sensor(self) -> Sensor:
+        return self.sensor_width, self.sensor_height
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.frames, self.height, self.width, 2
+
+    def prepare(self, sample: FilePath | np.ndarray) -> np.ndarray:
+        """Bin a file or a structured array into uint8 frames of `shape`."""
+        with open_events(sample, self.sensor) as source:
+            return to_frames(gather(source), self.sensor, self.shape, self.binning)
+
+    def is_long(self, path: FilePath) -> bool:
+        """Whether a file is better streamed than given one label. Reads only its beginning."""
+        limit = min(_LONG_RECORDINGS * self.duration_us, MAX_DURATION)
+        with open_events(path, self.sensor) as source:
+            return any(
+                duration > limit or count > MAX_EVENTS
+                for _, count, duration in measured(source.chunks)
+            )
+
+    def chunks(self, path: FilePath) -> Iterator[np.ndarray]:
+        """Read a file of any length piece by piece, for `segments`."""
+        clock = SteadyClock(self.duration_us)
+        with open_events(path, self.sensor) as source:
+            for chunk in source.chunks:
+                clock.steady(chunk["t"])  # Refused here, a jump back in time names the file.
+                yield chunk
+
+    def segments(self, chunks: Iterable[np.ndarray]) -> Iterator[Segment]:
+        """Yield the frames of each stretch of activity, timed from the stream's first event."""
+        finder = WindowFinder(self.duration_us, self.typical_events)
+        for chunk in chunks:
+            with named(_STREAM):
+                for events in convert_chunk(chunk):
+                    check_inside(extent(events), self.sensor)
+                    yield from map(self._segment, finder.push(events))
+        yield from map(self._segment, finder.finish())
+
+    def _segment(self, window: np.ndarray) -> Segment:
+        first, last = int(window["t"][0]), int(window["t"][-1])
+        frames = to_frames(window, self.sensor, self.shape, self.binning)
+        return Segment(first / 1e6, (last + 1) / 1e6, frames)

@@ -1,0 +1,82 @@
+"""Prophesee's formats: DAT, and EVT2 and EVT3 through the faery library."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from everspike.errors import InputError, require
+from everspike.inputs.events.binary import (
+    WrappingClock,
+    count_records,
+    read_exactly,
+    read_header,
+    read_records,
+)
+from everspike.inputs.events.recording import Sensor, Source, pack
+
+_DAT_RECORD = np.dtype([("t", "<u4"), ("data", "<u4")])
+_DAT_CAMERA_TYPES = (0, 12)
+_EVT_WORD_BYTES = {"2": 4, "2.0": 4, "3": 2, "3.0": 2}
+_EVT_ADDRESS_RANGE = (2048, 2048)
+# Older cameras write no size, only the name of their driver.
+_PLUGINS = {"gen3": (640, 480), "gen4": (1280, 720), "imx636": (1280, 720), "genx320": (320, 320)}
+
+
+def open_prophesee(file: BinaryIO, path: Path) -> Source:
+    header = read_header(file, b"%", b"% end").lower()
+    sensor = _sensor(header)
+    encoding = _find(r"^% *(?:evt +|format +evt)([\d.]+)", header)
+    if encoding and path.suffix.lower() != ".dat":
+        if encoding not in _EVT_WORD_BYTES:
+            raise InputError(f"is EVT {encoding:.8}; only EVT 2.0 and 3.0 can be read")
+        # faery drops the end of a cut file without a word.
+        count_records(file, _EVT_WORD_BYTES[encoding])
+        return Source(_decode_evt(path, f"evt{encoding[0]}"), sensor)
+    if path.suffix.lower() == ".raw":
+        raise InputError("has no '% evt' or '% format' line to say whether it is EVT2 or EVT3")
+    if _find(r"^% *version +(\S+)", header) != "2":
+        raise InputError("is not a Prophesee DAT file of version 2")
+    kind, size = read_exactly(file, 2, "its header")
+    if kind not in _DAT_CAMERA_TYPES or size != _DAT_RECORD.itemsize:
+        raise InputError(f"holds records of type {kind} and {size} bytes, not camera events")
+    count = count_records(file, size)
+    return Source(_decode_dat(file, count), sensor, count)
+
+
+def _find(pattern: str, header: str) -> str | None:
+    found = re.search(pattern, header, re.MULTILINE)
+    return found[1] if found else None
+
+
+def _sensor(header: str) -> Sensor | None:
+    width = _find(r"(?:^% *width +|;width=|^% *geometry +)(\d{1,9})", header)
+    height = _find(r"(?:^% *height +|;height=|^% *geometry +\d+x)(\d{1,9})", header)
+    if width and height:
+        return int(width), int(height)
+    plugin = _find(r"^% *plugin_name +(\S+)", header) or ""
+    return next((size for name, size in _PLUGINS.items() if name in plugin), None)
+
+
+def _decode_dat(file: BinaryIO, count: int) -> Iterator[np.ndarray]:
+    clock = WrappingClock(32)
+    for records in read_records(file, _DAT_RECORD, count):
+        data = records["data"]
+        yield pack(clock.unwrap(records["t"]), data & 0x3FFF, data >> 14 & 0x3FFF, data >> 28 & 1)
+
+
+def _decode_evt(path: Path, version: str) -> Iterator[np.ndarray]:
+    evt = require("faery", "events").evt
+    try:
+        # Without a size to fall back on, faery assumes 1280x720 for any camera.
+        with evt.Decoder(path, _EVT_ADDRESS_RANGE, version) as decoder:
+            if decoder.version != version or 0 in decoder.dimensions:
+                raise InputError("has a header that contradicts itself")
+            for packet in decoder:
+                if "events" in packet:
+                    events = packet["events"]
+                    yield pack(events["t"], events["x"], events["y"], events["on"])
+    except RuntimeError as error:
+        raise InputError(f"is damaged: {error}") from error

@@ -1,0 +1,75 @@
+"""Find the sensor size and the typical recording of a training set."""
+
+import logging
+import random
+from collections.abc import Sequence
+from statistics import median_high
+from typing import NamedTuple
+
+import numpy as np
+
+from everspike.errors import InputError
+from everspike.inputs.events.frames import without_hot_pixels
+from everspike.inputs.events.reading import FilePath, gather, open_events
+from everspike.inputs.events.recording import (
+    MAX_EVENTS,
+    Sensor,
+    check_inside,
+    describe,
+    extent,
+    named,
+)
+from everspike.inputs.events.windows import activity
+
+_MOST_FILES = 200
+_ENOUGH_FILES = 40
+_AGREEING_FILES = 20
+
+
+class Survey(NamedTuple):
+    sensor: Sensor
+    duration: int
+    """The median, in microseconds."""
+    events: int
+    """The median number that count as activity."""
+
+
+def survey(paths: Sequence[FilePath], sensor: Sensor | None) -> Survey:
+    """Read a fixed random choice of the files: fewer when they are large."""
+    if not len(paths):
+        raise InputError("there are no event recordings to train on")
+    chosen = random.Random(0).sample(list(paths), min(len(paths), _MOST_FILES))
+    extents, durations, counts = [], [], []
+    for path in chosen:
+        with open_events(path, sensor) as source:
+            events = gather(source)
+        sensor = sensor or source.sensor
+        extents.append(extent(events))
+        events = without_hot_pixels(events)
+        durations.append(int(np.ptp(events["t"])) + 1)
+        counts.append(len(activity(events)))
+        if len(counts) >= _ENOUGH_FILES and sum(counts) > MAX_EVENTS:
+            break
+    sensor = sensor or _agreed_extent(extents, chosen[0])
+    for path, reach in zip(chosen, extents, strict=False):
+        with named(path):
+            check_inside(reach, sensor)
+    return Survey(sensor, median_high(durations), median_high(counts))
+
+
+def _agreed_extent(extents: list[Sensor], example: FilePath) -> Sensor:
+    largest = max(width for width, _ in extents), max(height for _, height in extents)
+    agreeing = extents.count(largest)
+    if agreeing < _AGREEING_FILES or 2 * agreeing <= len(extents):
+        raise InputError(
+            f"{example}: states no sensor size, and too few recordings agree on one; "
+            f"give it with --sensor WxH (the events need at least {describe(largest)})"
+        )
+    logging.getLogger("everspike").warning(
+        "The recordings state no sensor size. Using %s, which %d of the %d examined fill exactly; "
+        "give --sensor WxH if that is wrong.",
+        describe(largest),
+        agreeing,
+        len(extents),
+    )
+    return largest
