@@ -1,0 +1,158 @@
+"""Cut an endless stream of sound into words or into clip-long tiles, in constant memory."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from everspike.inputs.sound_features import (
+    SILENCE_DB,
+    STEPS_PER_SECOND,
+    WORD_RANGE_DB,
+    centred_start,
+    excerpt,
+    is_silent,
+    levels,
+)
+
+# Durations, in steps of 20 ms.
+_GAP = 15  # A shorter lull lies inside a word.
+_STEADY = 15  # The shortest stretch that can be recognised as steady noise.
+_MEMORY = 5 * STEPS_PER_SECOND
+
+# Levels, in dB.
+_ABOVE_NOISE = 9.0  # A word's edges stand this far above the noise,
+_PEAK_ABOVE_NOISE = 14.0  # and its peak this far.
+_QUIETEST_WORD = -70.0
+_LOUDEST_NOISE = -28.0
+_STEADY_SPREAD = 7.0
+_NOISE_BELOW_WORDS = 18.0
+_ECHO_BELOW_WORD = 15.0  # What follows a word this much more faintly is its breath or echo.
+_ECHO_FADE = 15.0 / STEPS_PER_SECOND
+
+
+class Stretch(NamedTuple):
+    start: int
+    """Samples from the start of the stream."""
+    end: int
+    samples: np.ndarray
+    """The sound to classify, at most a clip long."""
+
+
+def tiles(blocks: Iterable[np.ndarray], length: int) -> Iterator[Stretch]:
+    """Yield every clip-long window that is not silent, and a last one of half a clip or more."""
+    start, held = 0, np.empty(0, np.float32)
+    for block in blocks:
+        held = np.concatenate([held, block])
+        while len(held) >= length:
+            if not is_silent(held[:length]):
+                yield Stretch(start, start + length, held[:length])
+            start, held = start + length, held[length:]
+    if 2 * len(held) >= length and not is_silent(held):
+        yield Stretch(start, start + len(held), held)
+
+
+def words(blocks: Iterable[np.ndarray], length: int, rate: int) -> Iterator[Stretch]:
+    """Yield each sound that stands out from the noise, centred in a clip of `length` samples."""
+    finder = _WordFinder(length, rate)
+    for block in blocks:
+        yield from finder.feed(block)
+    yield from finder.finish()
+
+
+class _Noise:
+    """Follows the level of the background.
+
+    That is the level of the latest steady stretch that cannot have been a vowel, and no less than
+    the quietest moment of the last few seconds.
+    """
+
+    def __init__(self, clip_steps: int) -> None:
+        self.level = SILENCE_DB
+        self._long = max(clip_steps, STEPS_PER_SECOND)
+        self._steady = SILENCE_DB
+        self._history = np.empty(0)
+
+    def hear(self, level: float) -> None:
+        history = self._history = np.append(self._history[-_MEMORY:], level)
+        if len(history) >= _STEADY and (steady := _steady_level(history[-_STEADY:])) is not None:
+            faint = steady < max(history.max() - _NOISE_BELOW_WORDS, self._steady)
+            if faint or _steady_level(history[-self._long :]) is not None:
+                self._steady = steady
+        self.level = min(max(self._steady, history.min()), _LOUDEST_NOISE)
+
+
+def _steady_level(history: np.ndarray) -> float | None:
+    """The median of levels that hardly vary and are quiet enough for a room, else None."""
+    ranked = np.sort(history)
+    outliers = len(ranked) // 10
+    median = float(ranked[len(ranked) // 2])
+    steady = ranked[-1 - outliers] - ranked[outliers] < _STEADY_SPREAD
+    return median if steady and median < _LOUDEST_NOISE else None
+
+
+class _WordFinder:
+    """Holds the sound since the last word, and judges all of it afresh at every step.
+
+    A louder syllable or a new noise level thus corrects what was taken for the word's start.
+    Level i describes the two steps of sound from step i.
+    """
+
+    def __init__(self, length: int, rate: int) -> None:
+        self._length, self._rate = length, rate
+        self._step = rate // STEPS_PER_SECOND
+        self._clip = length // self._step
+        self._noise = _Noise(self._clip)
+        self._samples = np.empty(0, np.float32)
+        self._levels = np.empty(0)
+        self._dropped = 0  # Steps that came before the held sound.
+        self._echo = SILENCE_DB
+
+    def feed(self, block: np.ndarray) -> Iterator[Stretch]:
+        self._samples = np.concatenate([self._samples, block])
+        unheard = self._samples[len(self._levels) * self._step :]
+        if len(unheard) < 2 * self._step:
+            return
+        for level in levels(unheard, self._rate):
+            self._levels = np.append(self._levels, level)
+            self._noise.hear(level)
+            self._echo -= _ECHO_FADE
+            if word := self._take(ended=False):
+                yield word
+
+    def finish(self) -> Iterator[Stretch]:
+        while len(self._levels) and (word := self._take(ended=True)):
+            yield word
+
+    def _take(self, ended: bool) -> Stretch | None:
+        """Remove and return the first word, if it is complete."""
+        now, noise, peak = len(self._levels), self._noise.level, self._levels.max()
+        if peak < max(noise + _PEAK_ABOVE_NOISE, _QUIETEST_WORD):
+            self._drop(now - self._clip)
+            return None
+        loud = np.flatnonzero(self._levels >= max(noise + _ABOVE_NOISE, peak - WORD_RANGE_DB))
+        first, end = int(loud[0]), int(loud[-1]) + 1
+        if end - first >= self._clip + max(_GAP, self._clip // 3):
+            start = first * self._step
+            return self._emit(first, first + self._clip, start)
+        if not ended and now < max(end + _GAP, (first + end + self._clip) // 2):
+            self._drop(first - self._clip)
+            return None
+        if peak < self._echo:
+            self._drop(end)
+            return None
+        self._echo = peak - _ECHO_BELOW_WORD + _GAP * _ECHO_FADE
+        start = ((first + end + 1) * self._step - self._length) // 2
+        return self._emit(first, end, centred_start(self._samples, start, self._length, self._rate))
+
+    def _emit(self, first: int, end: int, start: int) -> Stretch:
+        origin = self._dropped * self._step + self._step // 2
+        clip = excerpt(self._samples, start, self._length)
+        self._drop(end)
+        return Stretch(origin + first * self._step, origin + end * self._step, clip)
+
+    def _drop(self, steps: int) -> None:
+        if steps > 0:
+            self._samples = self._samples[steps * self._step :]
+            self._levels = self._levels[steps:]
+            self._dropped += steps
