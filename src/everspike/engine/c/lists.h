@@ -1,0 +1,105 @@
+/* Turn frames of bytes into lists of events.
+
+   An event names a row of weights. Where inputs are 0 or 1 it is that row's offset in bytes.
+   Otherwise it is the row's index times 256, plus the input's value.
+
+   A neuron with a steady input fires at every step or at every other one, so a full span's four
+   frames are first split into seven planes:
+
+       0     what all four steps have in common
+       1, 2  what else steps 0 and 2, and steps 1 and 3, have in common
+       3..6  the rest of each step
+
+   Each step is the sum of three planes, and the weights for a shared spike are added only once.
+   The frames of a shorter span are its planes. */
+
+INLINE int plane_count(const job *work) { return work->frames == SPAN ? PLANES : work->frames; }
+
+/* Split one vector of each of four frames. */
+INLINE void split(const uint8_t *from, size_t frame_bytes, uint8_t *to, size_t plane_bytes) {
+    u8v frames[SPAN];
+    UNROLL for (int i = 0; i < SPAN; i++) frames[i] = load(from + i * frame_bytes);
+    u8v pairs[2] = {least(frames[0], frames[2]), least(frames[1], frames[3])};
+    u8v common = least(pairs[0], pairs[1]);
+    store(to, common);
+    UNROLL for (int i = 0; i < 2; i++) store(to + (1 + i) * plane_bytes, pairs[i] - common);
+    UNROLL for (int i = 0; i < SPAN; i++) store(to + (3 + i) * plane_bytes, frames[i] - pairs[i % 2]);
+}
+
+/* Append the events among `count` values, and return the list's new end. An event is its value's
+   index times `unit`, plus the value if `valued`. */
+INLINE uint32_t *list_values(uint32_t *events, const uint8_t *values, size_t count, uint32_t unit,
+                             bool valued) {
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t bits = nonzero_bits(values + first);
+        if (count - first < 64) bits &= (1ull << (count - first)) - 1;
+        uint32_t *end = events + __builtin_popcountll(bits);
+        /* Writing eight at a time, needed or not, is cheaper than mispredicting how many. */
+        do {
+            UNROLL for (int i = 0; i < 8; i++, bits &= bits - 1) {
+                uint32_t index = first + lowest_bit(bits);
+                *events++ = index * unit + (valued ? values[index] : 0);
+            }
+        } while (bits);
+        events = end;
+    }
+    return events;
+}
+
+/* Lists for each pixel of each plane, end to end. List i runs from starts[i] to starts[i + 1]. */
+typedef struct {
+    uint32_t *events, *starts;
+} lists;
+
+/* The scratch memory holds a slot for each row under the kernel, and then the band. */
+INLINE lists slot(const job *work, size_t index) {
+    return (lists){work->events + index * event_room(work->layer),
+                   work->starts + index * start_room(work->layer)};
+}
+
+INLINE void list_row(const job *work, size_t y, uint32_t unit, bool valued) {
+    const shape padded = work->layer->padded;
+    const uint8_t *planes = work->padded + y * row_bytes(padded);
+    size_t plane_bytes = volume(padded);
+    if (work->frames == SPAN) {
+        plane_bytes = plane_room(work->layer);
+        for (size_t i = 0; i < row_bytes(padded); i += VECTOR_BYTES)
+            split(planes + i, volume(padded), work->planes + i, plane_bytes);
+        planes = work->planes;
+    }
+    lists row = slot(work, y % work->layer->rows);
+    uint32_t *end = row.events;
+    *row.starts = 0;
+    for (int plane = plane_count(work); plane--; planes += plane_bytes)
+        for (size_t x = 0; x < (size_t)padded.width; x++) {
+            end = list_values(end, planes + x * padded.channels, padded.channels, unit, valued);
+            *++row.starts = end - row.events;
+        }
+}
+
+/* Merge the listed rows from `top` down, column by column. Each window in the band is then one run
+   of events, and so one loop with one mispredicted exit. */
+INLINE lists merge_band(const job *work, size_t top, uint32_t unit) {
+    const int rows = work->layer->rows, width = work->layer->padded.width;
+    const uint32_t tap = work->layer->padded.channels * unit;
+    lists sources[rows], band = slot(work, rows);
+    for (int row = 0; row < rows; row++) sources[row] = slot(work, (top + row) % rows);
+
+    uint32_t used = *band.starts = 0;
+    for (int plane = plane_count(work), list = 0; plane--;) {
+        u32v offset = {0};
+        for (int x = 0; x < width; x++, band.starts[++list] = used)
+            for (int row = 0; row < rows; row++, offset += tap) {
+                const uint32_t *starts = sources[row].starts + list;
+                const uint32_t *from = sources[row].events + starts[0];
+                uint32_t count = starts[1] - starts[0], *to = band.events + used;
+                size_t done = 0;
+                do {
+                    UNROLL for (int i = 0; i < 16; i += LANES, done += LANES)
+                        store(to + done, (u8v)((u32v)load(from + done) + offset));
+                } while (done < count);
+                used += count;
+            }
+    }
+    return band;
+}

@@ -1,0 +1,221 @@
+/* Take a sample through a plan's layers, a span of steps at a time, and read it out. */
+#include <stdlib.h>
+
+#include "plan.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#endif
+
+struct es_state {
+    const es_plan *plan;
+    int span, step;
+    uint8_t *input, *activity[2]; /* layers write to the two in turn */
+    uint8_t *padded, *planes;
+    uint32_t *events, *starts, *held;
+    uint32_t *pending; /* the pooled last spikes that are not yet in the products */
+    uint8_t *digits;
+    uint32_t *sums, *products;
+    int64_t *counts;
+    float *membranes[]; /* for each layer */
+};
+
+/* A state's buffers are cut from one allocation. With no base, cutting only adds up the size. */
+typedef struct {
+    char *base;
+    uint64_t used;
+} arena;
+
+static void *cut(arena *from, uint64_t bytes) {
+    enum { GAP = 64 };
+    char *start = from->base ? from->base + from->used : NULL;
+    from->used += (bytes + SLACK + 63) / 64 * 64 + GAP;
+    /* The gap lets the sanitizer see one buffer overflow into the next. */
+    if (start) ASAN_POISON_MEMORY_REGION(from->base + from->used - GAP, GAP);
+    return start;
+}
+
+static uint64_t membrane_bytes(const es_plan *plan, const layer *of) {
+    return (uint64_t)pixels(of->output) * of->blocks * plan->path->vector_bytes * sizeof(float);
+}
+
+static void lay_out(es_state *state, arena *memory) {
+    const es_plan *plan = state->plan;
+    bool carried = plan->steps > state->span;
+    size_t activity = 0, padded = 0, plane = 0, events = plan->readout.inputs, starts = 0;
+    for (int i = 0; i < plan->depth; i++) {
+        const layer *of = &plan->layers[i];
+        activity = larger(activity, volume(of->output));
+        padded = larger(padded, volume(of->padded));
+        if (of->kernel != ES_DENSE) {
+            /* A list for each row under the kernel, and the band that merges them. */
+            plane = larger(plane, plane_room(of));
+            events = larger(events, 2 * of->rows * event_room(of));
+            starts = larger(starts, (of->rows + 1) * start_room(of));
+        }
+        state->membranes[i] = carried ? cut(memory, membrane_bytes(plan, of)) : NULL;
+    }
+    bool still = carried && plan->frames == 1;
+    state->held = still ? cut(memory, membrane_bytes(plan, plan->layers)) : NULL;
+    state->input = cut(memory, plan->sizes.input);
+    state->activity[0] = cut(memory, state->span * activity);
+    state->activity[1] = cut(memory, state->span * activity);
+    state->padded = cut(memory, state->span * padded);
+    state->planes = cut(memory, PLANES * plane);
+    state->events = cut(memory, events * sizeof(uint32_t));
+    state->starts = cut(memory, starts * sizeof(uint32_t));
+    state->pending = cut(memory, plan->readout.inputs * sizeof(uint32_t));
+    state->digits = cut(memory, plan->readout.inputs);
+    size_t sums = plan->readout.tiles * plan->readout.tile_blocks * plan->path->vector_bytes;
+    state->sums = cut(memory, sums * sizeof(uint32_t));
+    state->products = cut(memory, plan->sizes.products);
+    state->counts = cut(memory, plan->sizes.counts);
+}
+
+static es_state *new_state(const es_plan *plan, int span) {
+    size_t header = sizeof(es_state) + plan->depth * sizeof(float *);
+    es_state *sizing = malloc(header), *state;
+    if (!sizing) return NULL;
+    *sizing = (es_state){.plan = plan, .span = span};
+    arena memory = {NULL, header + 64};
+    lay_out(sizing, &memory);
+    if (memory.used > SIZE_MAX || !(state = realloc(sizing, memory.used))) {
+        free(sizing);
+        return NULL;
+    }
+    memory = (arena){(char *)round_up((uintptr_t)state + header, 64), 0};
+    lay_out(state, &memory);
+    return state;
+}
+
+static void begin(es_state *state, const uint8_t *input) {
+    const es_plan *plan = state->plan;
+    state->step = 0;
+    memcpy(state->input, input, plan->sizes.input);
+    memset(state->pending, 0, plan->readout.inputs * sizeof(uint32_t));
+    memset(state->products, 0, plan->sizes.products);
+    memset(state->counts, 0, plan->sizes.counts);
+    for (int i = 0; i < plan->depth; i++)
+        if (state->membranes[i])
+            memset(state->membranes[i], 0, membrane_bytes(plan, &plan->layers[i]));
+}
+
+static void count_spikes(int64_t *restrict counts, const uint8_t *restrict spikes, size_t count,
+                         size_t channels) {
+    /* 256 bytes cannot overflow a 16-bit sum, and narrow sums vectorise well. */
+    enum { CHUNK = 256 };
+    for (size_t first = 0; first < channels; first += CHUNK)
+        for (size_t start = 0; start < count; start += CHUNK) {
+            size_t width = smaller(CHUNK, channels - first);
+            uint16_t sums[CHUNK] = {0};
+            for (size_t pixel = start; pixel < smaller(start + CHUNK, count); pixel++)
+                for (size_t i = 0; i < width; i++) sums[i] += spikes[pixel * channels + first + i];
+            for (size_t i = 0; i < width; i++) counts[first + i] += sums[i];
+        }
+}
+
+static void pool_for_readout(es_state *state, const uint8_t *frame, shape of) {
+    const es_plan *plan = state->plan;
+    int height = of.height / plan->pool_height, width = of.width / plan->pool_width;
+    for (int y = 0; y < height * plan->pool_height; y++) {
+        const uint8_t *restrict from = frame + y * row_bytes(of);
+        uint32_t *restrict to = state->pending + (size_t)y / plan->pool_height * width * of.channels;
+        for (int x = 0; x < width; x++, to += of.channels)
+            for (int dx = 0; dx < plan->pool_width; dx++, from += of.channels)
+                for (int i = 0; i < of.channels; i++) to[i] += from[i];
+    }
+}
+
+/* Run the next span through every layer. */
+static void advance(es_state *state, bool count, uint8_t *trace) {
+    const es_plan *plan = state->plan;
+    int steps = smaller(state->span, plan->steps - state->step);
+    bool still = plan->frames == 1;
+    job work = {
+        .frames = still ? 1 : steps,
+        .steps = steps,
+        .source = state->input + (still ? 0 : state->step * volume(plan->input)),
+        .held = state->held,
+        .padded = state->padded,
+        .planes = state->planes,
+        .events = state->events,
+        .starts = state->starts,
+    };
+    int64_t *counts = state->counts;
+    for (int i = 0; i < plan->depth; i++) {
+        shape output = plan->layers[i].output;
+        work.layer = &plan->layers[i];
+        work.spikes = state->activity[i % 2];
+        work.membranes = state->membranes[i];
+        if (work.held && state->step > 0)
+            plan->path->refire(&work);
+        else
+            plan->path->convolve(&work);
+
+        if (count) count_spikes(counts, work.spikes, steps * pixels(output), output.channels);
+        counts += output.channels;
+        if (trace) {
+            memcpy(trace + state->step * volume(output), work.spikes, steps * volume(output));
+            trace += plan->steps * volume(output);
+        }
+        work.source = work.spikes;
+        work.frames = steps;
+        work.held = NULL;
+    }
+    for (int step = 0; step < steps; step++)
+        pool_for_readout(state, work.spikes + step * volume(work.layer->output), work.layer->output);
+    state->step += steps;
+}
+
+/* Move the pending counts into the products. The event kernel takes bytes, so a count that is
+   larger goes through it as several digits. */
+static void read_out(es_state *state, uint8_t *products) {
+    const es_plan *plan = state->plan;
+    size_t inputs = plan->readout.inputs;
+    uint32_t *restrict pending = state->pending;
+    uint8_t *restrict digits = state->digits;
+    for (uint32_t shift = 0, left = 1; left; shift += 8) {
+        left = 0;
+        for (size_t i = 0; i < inputs; i++) {
+            digits[i] = (uint8_t)pending[i];
+            left |= pending[i] >>= 8;
+        }
+        plan->path->multiply(&plan->readout, digits, state->events, state->sums);
+        for (int i = 0; i < plan->features; i++)
+            state->products[i] += state->sums[slot_of(i, plan->path->vector_bytes)] << shift;
+    }
+    memcpy(products, state->products, plan->sizes.products);
+}
+
+es_status es_run(const es_plan *plan, size_t samples, const uint8_t *inputs, uint8_t *products,
+                 uint8_t *counts, uint8_t *traces) {
+    es_state *state = new_state(plan, smaller(SPAN, plan->steps));
+    if (!state) return ES_NO_MEMORY;
+    es_sizes sizes = plan->sizes;
+    for (size_t i = 0; i < samples; i++) {
+        begin(state, inputs + i * sizes.input);
+        while (state->step < plan->steps)
+            advance(state, counts != NULL, traces ? traces + i * sizes.trace : NULL);
+        read_out(state, products + i * sizes.products);
+        if (counts) memcpy(counts + i * sizes.counts, state->counts, sizes.counts);
+    }
+    es_free_state(state);
+    return ES_OK;
+}
+
+es_state *es_start(const es_plan *plan, const uint8_t *input) {
+    es_state *state = new_state(plan, 1);
+    if (state) begin(state, input);
+    return state;
+}
+
+bool es_step(es_state *state, uint8_t *products) {
+    if (state->step == state->plan->steps) return false;
+    advance(state, false, NULL);
+    read_out(state, products);
+    return true;
+}
+
+void es_free_state(es_state *state) { free(state); }
