@@ -50,7 +50,7 @@ def _library_errors() -> Iterator[None]:
 
 
 def _read_header(file: BinaryIO) -> tuple[bool, int]:
-    """Check the header's FlatBuffers table; return whether packets are compressed, and their end."""
+    """Check the FlatBuffers table; return whether packets are compressed, and where they end."""
     magic, size = struct.unpack("<14sI", read_exactly(file, 18, "its header"))
     if magic != _MAGIC or size > MAX_HEADER_BYTES:
         raise InputError("has a damaged header")

@@ -22,7 +22,7 @@ _HEADER_READERS = {
 def open_array(array: np.ndarray) -> Source:
     """A whole recording, whose time unit can be told from its values."""
     _fields(array.dtype, array.shape)
-    return Source(_convert(_slices(array), guess=True), count=len(array))
+    return Source(_convert(_slices(array), guess=True), records=len(array))
 
 
 def convert_chunk(chunk: np.ndarray) -> Iterator[np.ndarray]:
@@ -46,7 +46,7 @@ def open_npy(file: BinaryIO) -> Source:
         raise InputError(f"has records of more than {_MAX_RECORD_BYTES} bytes")
     if bytes_left(file) != shape[0] * record.itemsize:
         raise InputError(f"is cut short or damaged: its header promises {shape[0]:,} events")
-    return Source(_convert(read_records(file, record, shape[0]), guess=True), count=shape[0])
+    return Source(_convert(read_records(file, record, shape[0]), guess=True), records=shape[0])
 
 
 def _fields(record: np.dtype, shape: tuple[int, ...]) -> tuple[list[str], float | None]:

@@ -16,7 +16,7 @@ _OVERFLOW_MICROSECONDS = 1 << 13
 
 def open_atis(file: BinaryIO) -> Source:
     count = count_records(file, _RECORD.itemsize)
-    return Source(_decode(file, count), count=count)
+    return Source(_decode(file, count), records=count)
 
 
 def _decode(file: BinaryIO, count: int) -> Iterator[np.ndarray]:

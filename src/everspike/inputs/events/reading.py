@@ -66,7 +66,7 @@ def open_events(sample: FilePath | np.ndarray, sensor: Sensor | None = None) -> 
 
 def gather(source: Source) -> np.ndarray:
     """Join the chunks of one sample, stopping as soon as it passes a limit."""
-    check_count(source.count or 0)
+    check_count(source.records or 0)
     chunks = []
     for chunk, count, duration in measured(source.chunks):
         check_count(count)

@@ -37,7 +37,7 @@ class Source(NamedTuple):
 
     chunks: Iterator[np.ndarray]
     sensor: Sensor | None = None
-    count: int | None = None
+    records: int | None = None
     """The number of records, where it is known without decoding them."""
 
 

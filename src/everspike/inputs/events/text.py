@@ -18,6 +18,7 @@ _MAX_TITLE_LINES = 100
 _BLOCK_ROWS = 1 << 14
 _DELIMITERS = ";\t|, "
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _WORDS = {"true": "1", "false": "0", "on": "1", "off": "0"}
 _ADD_A_HEADER = "add a header such as t,x,y,p"
 
@@ -27,6 +28,23 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
+class _Lines(Iterator[str]):
+    """The lines of a text, none of them long enough to fill memory."""
+
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        self._text = text
+        self.last = ""
+
+    def __next__(self) -> str:
+        line = self._text.readline(_MAX_LINE)
+        if not line:
+            raise StopIteration
+        if len(line) == _MAX_LINE:
+            raise InputError(f"has a line of more than {_MAX_LINE:,} characters")
+        self.last = line
+        return line
+
+
 def open_csv(file: BinaryIO) -> Source:
     return Source(_decode(file))
 
@@ -34,36 +52,35 @@ def open_csv(file: BinaryIO) -> Source:
 def _decode(file: BinaryIO) -> Iterator[np.ndarray]:
     try:
         with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
-            yield from _parse(_lines(text))
+            yield from _parse(_Lines(text))
     except UnicodeDecodeError as error:
         raise InputError("is not UTF-8 text; save it as CSV UTF-8") from error
     except csv.Error as error:
         raise InputError(f"is not valid CSV: {error}") from error
 
 
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    while line := text.readline(_MAX_LINE):
-        if len(line) == _MAX_LINE:
-            raise InputError(f"has a line of more than {_MAX_LINE:,} characters")
-        yield line
-
-
-def _parse(lines: Iterator[str]) -> Iterator[np.ndarray]:
+def _parse(lines: _Lines) -> Iterator[np.ndarray]:
     opening = list(islice(lines, _MAX_TITLE_LINES))
     if not any(line.strip() for line in opening):
         return
     start, delimiter, names = _find_table(opening)
-    rows = _rows(chain(opening[start:], lines), delimiter, start)
     columns = find_columns(names) if names else None
-    for index, block in enumerate(iter(lambda: list(islice(rows, _BLOCK_ROWS)), [])):
-        if index == 0:
-            width = len(names or block[0].cells)
-            columns = columns or _guess_columns(block)
-        assert columns is not None
-        t, x, y, p = _numbers(block, columns.positions, width, delimiter != ",")
-        if index == 0:
-            unit = columns.unit or guess_unit(t)
+    rows = _rows(chain(opening[start:], lines), delimiter, start)
+    block = list(islice(rows, _BLOCK_ROWS))
+    if not block:
+        return
+    positions, unit = columns or _guess_columns(block)
+    width = len(names or positions)
+    t, x, y, p = _numbers(block, positions, width, delimiter != ",")
+    unit = unit or guess_unit(t)
+    yield to_events(t, x, y, p, unit)
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        t, x, y, p = _numbers(block, positions, width, delimiter != ",")
         yield to_events(t, x, y, p, unit)
+    # A time in the last column still reads as a number when its end is missing.
+    only_the_last_falls = np.flatnonzero(t[1:] < t[:-1]).tolist() == [len(t) - 2]
+    if only_the_last_falls and positions[0] == width - 1 and not lines.last.endswith("\n"):
+        raise InputError("is cut short inside its last line")
 
 
 def _rows(lines: Iterator[str], delimiter: str, lines_before: int) -> Iterator[_Row]:
@@ -72,22 +89,26 @@ def _rows(lines: Iterator[str], delimiter: str, lines_before: int) -> Iterator[_
     for cells in reader:
         while cells and not cells[-1].strip():
             cells.pop()
-        if cells and not cells[0].startswith(("#", "%")):
+        if cells and not _is_comment(cells):
             yield _Row(lines_before + reader.line_num, cells)
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's error value, such as #N/A, starts a row of events and not a comment."""
+    return cells[0].startswith(("#", "%")) and not _SPREADSHEET_ERROR.match(cells[0])
 
 
 def _find_table(opening: list[str]) -> tuple[int, str, list[str] | None]:
     """Look past any title: return the first line of events, the delimiter and the header."""
     for index, line in enumerate(opening):
-        is_comment = line.startswith(("#", "%"))
+        is_comment = _is_comment([line])
         for delimiter in _DELIMITERS:
             row = next(_rows(iter([line.lstrip("#% ")]), delimiter, index), None)
             cells = [cell.strip() for cell in row.cells] if row else []
-            if len(cells) < 4:
-                continue
-            if len({role[0] for role in map(role_of, cells) if role}) >= (4 if is_comment else 2):
+            roles = {role[0] for role in map(role_of, cells) if role}
+            if len(roles) >= (4 if is_comment else 3):
                 return index + 1, delimiter, cells
-            if is_comment:
+            if is_comment or len(cells) < 4:
                 continue
             if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 3:
                 return index, delimiter, None
