@@ -27,7 +27,7 @@ def two_threads() -> Iterator[None]:
 def forced(monkeypatch: pytest.MonkeyPatch) -> None:
     """Use the kernels even where torch would be faster."""
     monkeypatch.setattr(sparse, "_shape_pays", lambda spikes, weight: True)
-    monkeypatch.setattr(sparse, "_MAX_DENSITY", 1.0)
+    monkeypatch.setattr(sparse, "_max_density", lambda outputs: 1.0)
 
 
 def example(shape: tuple[int, ...], density: float) -> tuple[Tensor, Tensor, Tensor]:

@@ -14,7 +14,6 @@ _LANES = 16  # The kernels take channels in whole vectors.
 _MAX_CHANNELS = 8192
 
 # Past these limits torch's dense kernels are about as fast, or faster.
-_MAX_DENSITY = 0.6
 _MIN_CHANNELS = 32
 _MIN_PIXELS = 256  # for each thread, to repay rearranging the weights
 _WIDTHS = range(4, 129)  # Narrower images are mostly padding; wider rows overflow the L1 cache.
@@ -30,7 +29,7 @@ def spike_conv2d(spikes: Tensor, weight: Tensor) -> Tensor:
     """
     if _kernels_apply(spikes, weight) and _shape_pays(spikes, weight):
         masks, values = _compress(spikes)
-        if values.numel() <= _MAX_DENSITY * spikes.numel():
+        if values.numel() <= _max_density(len(weight)) * spikes.numel():
             # The copy lets go of the dense-sized buffer that `values` is a view of.
             return _SparseConv.apply(spikes, weight, masks, values.clone())
     return F.conv2d(spikes, weight, padding=1)
@@ -57,6 +56,15 @@ def _shape_pays(spikes: Tensor, weight: Tensor) -> bool:
         and width in _WIDTHS
         and min(weight.shape[:2]) >= _MIN_CHANNELS
     )
+
+
+def _max_density(outputs: int) -> float:
+    """The share of non-zero inputs at which torch is as fast, fitted on an Ice Lake Xeon.
+
+    A multiply-add from memory runs at about 0.55 of the speed of torch's, which reuse registers,
+    and listing a spike costs about as much as applying it to 20 outputs.
+    """
+    return 0.55 * outputs / (outputs + 20)
 
 
 def _pixels(activations: Tensor) -> np.ndarray:
@@ -110,7 +118,7 @@ class _SparseConv(torch.autograd.Function):
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         spikes_gradient = weight_gradient = None
         if ctx.needs_input_grad[0]:
-            spikes_gradient = F.conv2d(gradient, weight.transpose(0, 1).flip(2, 3), padding=1)
+            spikes_gradient = F.conv_transpose2d(gradient, weight, padding=1)
         if ctx.needs_input_grad[1]:
             outputs, inputs = weight.shape[:2]
             tiles = _empty(outputs // _LANES, inputs, 3, 3, _LANES)

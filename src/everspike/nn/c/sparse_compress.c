@@ -23,7 +23,7 @@ AVX512 static size_t compress_run(const float *dense, size_t vectors, uint16_t *
 
 size_t sparse_compress(const float *dense, size_t vectors, uint16_t *masks, float *values,
                        size_t threads) {
-    size_t parts = smaller(threads, MAX_PARTS), counts[MAX_PARTS];
+    size_t parts = smaller(threads, MAX_PARTS), counts[MAX_PARTS] = {0};
     PARALLEL_FOR(threads)
     for (size_t part = 0; part < parts; part++) {
         size_t first = cut(vectors, part, parts), last = cut(vectors, part + 1, parts);

@@ -75,9 +75,15 @@ AVX512 static void pack_band(Shape shape, const float *gradient, ptrdiff_t first
     *band = _mm512_setzero_ps();
 }
 
-AVX512 static void accumulate_band(Shape shape, Scratch scratch, __m512 *totals) {
-    const size_t pitch = shape.width + 1;
+/* Add a band's share to one tile of `totals`. Meanwhile fetch the tile of the output gradient at
+ * `upcoming`, a few pixels for each channel: the hardware does not prefetch its long strides.
+ * A prefetch past the end of the array is harmless. */
+AVX512 static void accumulate_band(Shape shape, Scratch scratch, __m512 *totals,
+                                   const float *upcoming) {
+    const size_t pitch = shape.width + 1, fetches = scratch.capacity / shape.inputs + 1;
     for (size_t channel = 0; channel < shape.inputs; channel++, totals += TAPS) {
+        for (size_t i = 0; i < fetches; i++, upcoming += shape.outputs)
+            _mm_prefetch(upcoming, _MM_HINT_T1);
         const Event *event = scratch.events + channel * scratch.capacity;
         const Event *end = scratch.ends[channel];
         if (event == end)
@@ -123,9 +129,12 @@ static bool gradient_of_rows(Shape shape, Spikes spikes, const float *gradient, 
     for (size_t row = first; ok && row < last; row += band_rows) {
         size_t rows = smaller(band_rows, last - row);
         build_lists(shape, spikes, row, rows, scratch);
-        for (size_t tile = 0; tile < shape.outputs / LANES; tile++) {
-            pack_band(shape, gradient + tile * LANES, row, rows, scratch.band);
-            accumulate_band(shape, scratch, totals + tile * shape.inputs * TAPS);
+        for (size_t out = 0; out < shape.outputs; out += LANES) {
+            size_t next_out = (out + LANES) % shape.outputs, next_row = next_out ? row : row + rows;
+            size_t next_pixel = (next_row - next_row / (shape.height + 1)) * shape.width;
+            pack_band(shape, gradient + out, row, rows, scratch.band);
+            accumulate_band(shape, scratch, totals + out / LANES * shape.inputs * TAPS,
+                            gradient + next_pixel * shape.outputs + next_out);
         }
     }
     free(scratch.events);
