@@ -85,9 +85,11 @@ class ImageFormat:
         if len(borders) < 0.75 * len(thumbnails):
             return cls(size, size, channels)
         paper = np.median(borders, axis=0).astype(np.uint8)
-        # Inverting discards whatever is lighter than the paper, so there must be next to none.
+        # Inverting discards whatever is lighter than the paper, so there must be next to none,
+        # and the pictures must have ink to show for it.
         lighter = np.mean([np.mean(pixels > paper + 32.0) for pixels in thumbnails])
-        invert = bool(paper.min() >= 128 and lighter < 0.02)
+        inked = np.mean([np.any(pixels < paper - 32.0) for pixels in thumbnails])
+        invert = bool(paper.min() >= 128 and lighter < 0.02 and inked >= 0.75)
         return cls(size, size, channels, invert, True, "#" + paper.tobytes().hex())
 
     def prepare(self, sample: object) -> np.ndarray:

@@ -19,8 +19,9 @@ Chunk = tuple[np.ndarray, int]
 
 _READ_VALUES = 1 << 17
 _BLOCKS_PER_SECOND = 20
-# libsndfile reads a cut WAV, AIFF, AU or CAF file without complaint, and says so only in its log.
-_CUT_IN_LOG = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+# libsndfile opens most cut files without complaint, and says so only in its log.
+_WRONG_SIZE = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_LOST_END = re.compile(r"end-of-stream bit\.\s+Ogg ?: Junk after|does not match value from 'ds64'")
 # Recorders that write to a pipe cannot know the length, and declare about 2 or 4 GiB.
 _UNKNOWN_SIZE = 0x7F00_0000
 
@@ -33,25 +34,42 @@ def open_sound(path: str | os.PathLike[str]) -> Iterator[Any]:
         try:
             with soundfile.SoundFile(file.fileno(), closefd=False) as sound:
                 _check_layout(path, sound.samplerate, sound.channels)
-                cut = _CUT_IN_LOG.search(sound.extra_info)
-                if cut and int(cut[2]) + 1 < int(cut[1]) < _UNKNOWN_SIZE:
-                    raise InputError(f"{path}: is cut short: {cut[2]} of {cut[1]} bytes of sound")
+                _check_whole(path, sound.extra_info)
                 if sound.frames == 0:
                     raise InputError(f"{path}: the recording is empty")
+                # Otherwise soundfile seeks after every read, which garbles the next MP3 frames.
+                sound.seekable = lambda: False
                 yield sound
         except soundfile.LibsndfileError as error:
             cause = " ".join(error.error_string.split()).rstrip(".")
             raise InputError(f"{path}: is not a readable sound, or is damaged ({cause})") from error
 
 
-def read_chunks(sound: Any, name: object) -> Iterator[Chunk]:
+def _check_whole(path: object, log: str) -> None:
+    size = _WRONG_SIZE.search(log)
+    if size and int(size[2]) + 1 < int(size[1]) < _UNKNOWN_SIZE:
+        raise InputError(f"{path}: is cut short: {size[2]} of {size[1]} bytes of sound")
+    if _LOST_END.search(log):
+        raise InputError(f"{path}: is cut short")
+
+
+def read_chunks(sound: Any, path: str | os.PathLike[str]) -> Iterator[Chunk]:
     """Read an open file to its end, as mono float32."""
     count = 0
     while len(block := sound.read(_READ_VALUES // sound.channels, dtype="float32")):
         count += len(block)
-        yield to_mono(block, name), sound.samplerate
-    if count < sound.frames:
-        raise InputError(f"{name}: is cut short after {count / sound.samplerate:.2f} s")
+        yield to_mono(block, path), sound.samplerate
+    if count == 0 or (count < sound.frames and (sound.format != "MP3" or _states_length(path))):
+        raise InputError(f"{path}: is cut short after {count / sound.samplerate:.2f} s")
+
+
+def _states_length(mp3: str | os.PathLike[str]) -> bool:
+    """Whether an MP3 has a Xing or Info frame. Without one, its length is only an estimate."""
+    with open_sample(mp3, "sound") as file:
+        head = file.read(10)
+        if head.startswith(b"ID3"):
+            file.seek(10 + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1])))
+        return re.search(b"Xing|Info", file.read(64)) is not None
 
 
 def check_pair(pair: object, name: str) -> Chunk:

@@ -1,5 +1,6 @@
 """Cut an endless stream of sound into words or into clip-long tiles, in constant memory."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _PEAK_ABOVE_NOISE = 14.0  # and its peak this far.
 _QUIETEST_WORD = -70.0
 _LOUDEST_NOISE = -28.0
 _STEADY_SPREAD = 7.0
+_SAME_NOISE = 2.0
 _NOISE_BELOW_WORDS = 18.0
 _ECHO_BELOW_WORD = 15.0  # What follows a word this much more faintly is its breath or echo.
 _ECHO_FADE = 15.0 / STEPS_PER_SECOND
@@ -64,22 +66,25 @@ class _Noise:
     """Follows the level of the background.
 
     That is the level of the latest steady stretch that cannot have been a vowel, and no less than
-    the quietest moment of the last few seconds.
+    the quietest moment of the last few seconds. A steady stretch is no vowel if it is long, or far
+    below the word that it follows, or no louder than recent noise.
     """
 
     def __init__(self, clip_steps: int) -> None:
         self.level = SILENCE_DB
+        self.steady = SILENCE_DB
         self._long = max(clip_steps, STEPS_PER_SECOND)
-        self._steady = SILENCE_DB
         self._history = np.empty(0)
+        self._recent = deque([SILENCE_DB], _MEMORY)
 
-    def hear(self, level: float) -> None:
+    def hear(self, level: float, word_peak: float) -> None:
         history = self._history = np.append(self._history[-_MEMORY:], level)
         if len(history) >= _STEADY and (steady := _steady_level(history[-_STEADY:])) is not None:
-            faint = steady < max(history.max() - _NOISE_BELOW_WORDS, self._steady)
+            faint = steady < max(word_peak - _NOISE_BELOW_WORDS, max(self._recent) + _SAME_NOISE)
             if faint or _steady_level(history[-self._long :]) is not None:
-                self._steady = steady
-        self.level = min(max(self._steady, history.min()), _LOUDEST_NOISE)
+                self.steady = steady
+        self._recent.append(self.steady)
+        self.level = min(max(self.steady, history.min()), _LOUDEST_NOISE)
 
 
 def _steady_level(history: np.ndarray) -> float | None:
@@ -115,7 +120,9 @@ class _WordFinder:
             return
         for level in levels(unheard, self._rate):
             self._levels = np.append(self._levels, level)
-            self._noise.hear(level)
+            self._noise.hear(level, self._levels.max())
+            # What was noise must not turn into a word when the room gets quieter.
+            self._levels[self._levels < self._noise.steady + _ABOVE_NOISE] = SILENCE_DB
             self._echo -= _ECHO_FADE
             if word := self._take(ended=False):
                 yield word
