@@ -43,6 +43,12 @@ def test_a_soft_level_vowel_after_a_loud_word_is_not_noise():
     assert len(found(word() * 3, pause(1), tone(300, 0.5) / 10, pause(1))) == 2
 
 
+def test_a_faint_blip_does_not_join_a_later_word():
+    samples = pause(3, 0.01) + word(before=1.8, after=0.7)
+    samples[RATE : RATE + 1600] += tone(500, 0.1) / 6
+    np.testing.assert_allclose(times(found(samples)), [[1.84, 2.26]], atol=0.05)
+
+
 def test_a_word_may_open_and_close_the_stream():
     np.testing.assert_allclose(times(found(word(before=0, after=0))), [[0.04, 0.46]], atol=0.06)
 

@@ -29,8 +29,8 @@ _LOUDEST_NOISE = -28.0
 _STEADY_SPREAD = 7.0
 _SAME_NOISE = 2.0
 _NOISE_BELOW_WORDS = 18.0
-_ECHO_BELOW_WORD = 15.0  # What follows a word this much more faintly is its breath or echo.
-_ECHO_FADE = 15.0 / STEPS_PER_SECOND
+_ECHO_BELOW_WORD = 12.0  # What follows a word this much more faintly is its breath or echo.
+_FADE_PER_STEP = 15.0 / STEPS_PER_SECOND
 
 
 class Stretch(NamedTuple):
@@ -111,7 +111,7 @@ class _WordFinder:
         self._samples = np.empty(0, np.float32)
         self._levels = np.empty(0)
         self._dropped = 0  # Steps that came before the held sound.
-        self._echo = SILENCE_DB
+        self._last_peak = SILENCE_DB  # Of the previous word, fading.
 
     def feed(self, block: np.ndarray) -> Iterator[Stretch]:
         self._samples = np.concatenate([self._samples, block])
@@ -120,10 +120,10 @@ class _WordFinder:
             return
         for level in levels(unheard, self._rate):
             self._levels = np.append(self._levels, level)
-            self._noise.hear(level, self._levels.max())
+            self._noise.hear(level, max(self._levels.max(), self._last_peak))
             # What was noise must not turn into a word when the room gets quieter.
             self._levels[self._levels < self._noise.steady + _ABOVE_NOISE] = SILENCE_DB
-            self._echo -= _ECHO_FADE
+            self._last_peak -= _FADE_PER_STEP
             if word := self._take(ended=False):
                 yield word
 
@@ -135,6 +135,7 @@ class _WordFinder:
         """Remove and return the first word, if it is complete."""
         now, noise, peak = len(self._levels), self._noise.level, self._levels.max()
         if peak < max(noise + _PEAK_ABOVE_NOISE, _QUIETEST_WORD):
+            self._levels[:-_GAP] = SILENCE_DB  # Too long ago to be the start of the next word.
             self._drop(now - self._clip)
             return None
         loud = np.flatnonzero(self._levels >= max(noise + _ABOVE_NOISE, peak - WORD_RANGE_DB))
@@ -145,10 +146,10 @@ class _WordFinder:
         if not ended and now < max(end + _GAP, (first + end + self._clip) // 2):
             self._drop(first - self._clip)
             return None
-        if peak < self._echo:
+        if peak < self._last_peak - _ECHO_BELOW_WORD:
             self._drop(end)
             return None
-        self._echo = peak - _ECHO_BELOW_WORD + _GAP * _ECHO_FADE
+        self._last_peak = peak
         start = ((first + end + 1) * self._step - self._length) // 2
         return self._emit(first, end, centred_start(self._samples, start, self._length, self._rate))
 
