@@ -13,10 +13,8 @@ from everspike.inputs.events.columns import find_columns, guess_unit, to_events
 from everspike.inputs.events.recording import CHUNK, Source
 
 _MAX_RECORD_BYTES = 1024
-_HEADER_READERS = {
-    (1, 0): np.lib.format.read_array_header_1_0,
-    (2, 0): np.lib.format.read_array_header_2_0,
-}
+# NumPy writes later versions only for headers over 64 KiB or field names outside Latin-1.
+_NPY_MAGIC = np.lib.format.magic(1, 0)
 
 
 def open_array(array: np.ndarray) -> Source:
@@ -34,11 +32,13 @@ def convert_chunk(chunk: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def open_npy(file: BinaryIO) -> Source:
+    if file.read(len(_NPY_MAGIC)) != _NPY_MAGIC:
+        raise InputError("is not a .npy file of version 1.0")
     try:
         with warnings.catch_warnings(action="ignore"):
-            shape, _, record = _HEADER_READERS[np.lib.format.read_magic(file)](file)
+            shape, _, record = np.lib.format.read_array_header_1_0(file)
     except (ValueError, TypeError, LookupError, SyntaxError, TokenError, RecursionError) as error:
-        raise InputError("is not a .npy file, or its header is damaged") from error
+        raise InputError("has a damaged header") from error
     if record.hasobject:
         raise InputError("holds pickled objects, which are never loaded")
     _fields(record, shape)
