@@ -19,7 +19,7 @@ static bool supported(void) {
 #include "vector.h"
 
 enum { DENSE_ROWS = 4 };
-static const float DOT_COST = 1.7f;
+static const float DOT_COST = 1.0f;
 
 typedef u32v lanes;
 INLINE lanes above(f32v a, f32v b) { return (lanes)(a > b); }

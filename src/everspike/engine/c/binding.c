@@ -9,6 +9,7 @@ static const char PLAN[] = "everspike.plan", STATE[] = "everspike.state";
 typedef struct {
     es_state *state;
     PyObject *plan; /* kept alive for the state's sake */
+    size_t product_bytes;
     bool busy;      /* a step is running, without the GIL */
 } stepper;
 
@@ -19,7 +20,7 @@ static bool check(bool holds, const char *fault) {
 
 /* In floating point, since the dimensions are not yet known to be sane. */
 static bool holds_bytes(const Py_buffer *view, double bytes) {
-    return check((double)view->len == bytes, "an array does not have the size that its shape needs");
+    return check((double)view->len == bytes, "an array has the wrong size");
 }
 
 static PyObject *paths(PyObject *module, PyObject *unused) {
@@ -143,7 +144,7 @@ static PyObject *start(PyObject *module, PyObject *args) {
         stepper *self = PyMem_Malloc(sizeof *self);
         result = state && self ? PyCapsule_New(self, STATE, free_stepper) : PyErr_NoMemory();
         if (result) {
-            *self = (stepper){state, Py_NewRef(capsule), false};
+            *self = (stepper){state, Py_NewRef(capsule), es_sample_sizes(plan).products, false};
         } else {
             es_free_state(state);
             PyMem_Free(self);
@@ -159,7 +160,7 @@ static PyObject *step(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "Ow*", &capsule, &products)) return NULL;
     stepper *self = PyCapsule_GetPointer(capsule, STATE);
     bool ran = self && check(!self->busy, "another thread is running this sample") &&
-               holds_bytes(&products, es_sample_sizes(PyCapsule_GetPointer(self->plan, PLAN)).products);
+               holds_bytes(&products, self->product_bytes);
     if (ran) {
         self->busy = true;
         Py_BEGIN_ALLOW_THREADS

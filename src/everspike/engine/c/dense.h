@@ -8,7 +8,8 @@ static __attribute__((noinline)) void dense_half(const layer *of, const u16v *we
     u32v first[DENSE_ROWS] = {0}, second[DENSE_ROWS] = {0};
     size_t pitch = row_bytes(of->padded), length = 4 * (size_t)of->groups;
     size_t offset = 0, row_end = length;
-    for (const u16v *end = weights + 2 * (size_t)of->rows * of->groups; weights < end; weights += 2) {
+    const u16v *end = weights + 2 * (size_t)of->rows * of->groups;
+    for (; weights < end; weights += 2) {
         UNROLL for (int i = 0; i < DENSE_ROWS; i++) {
             uint32_t group;
             memcpy(&group, windows[i] + offset, sizeof group);
@@ -27,7 +28,7 @@ static __attribute__((noinline)) void dense_half(const layer *of, const u16v *we
     }
 }
 
-/* The windows that share each load of weights are all the frames of a few pixels in a row. */
+/* The windows that share each load of weights are all the frames of a few successive pixels. */
 static void convolve_dense(const job *work) {
     const layer *of = work->layer;
     const int frames = work->frames, together = DENSE_ROWS / frames;

@@ -16,8 +16,9 @@ INLINE void add_events(const int blocks, const bool valued, uintptr_t weights,
                 u16v value = (u16v){0} + (uint16_t)(*event & 255);
                 total += *event & 255;
                 UNROLL for (int i = 0; i < blocks; i++) {
-                    whole[i] += row[i] * value;
-                    high[i] += high_bytes_times(row[i], value);
+                    u16v words = in_register(row[i]);
+                    whole[i] += words * value;
+                    high[i] += high_bytes_times(words, value);
                 }
             }
         } else {
@@ -25,8 +26,9 @@ INLINE void add_events(const int blocks, const bool valued, uintptr_t weights,
             for (const uint32_t *stop = event + total; event < stop; event++) {
                 const u16v *row = (const u16v *)(weights + *event);
                 UNROLL for (int i = 0; i < blocks; i++) {
-                    whole[i] += row[i];
-                    high[i] += high_bytes(row[i]);
+                    u16v words = in_register(row[i]);
+                    whole[i] += words;
+                    high[i] += high_bytes(words);
                 }
             }
         }
@@ -59,11 +61,14 @@ INLINE void convolve_band(const int blocks, const bool valued, const job *work, 
         /* Events count from the band's left edge, and weights from the window's. */
         size_t left = x * of->stride, skipped = left * of->rows * of->padded.channels;
         const uint32_t *starts = band.starts + left;
-        u32v sums[PLANES][4 * TILE_BLOCKS];
+        u32v room[PLANES][4 * TILE_BLOCKS];
+        const u32v *sums[PLANES];
         for (int plane = 0; plane < planes; plane++, starts += of->padded.width) {
-            const u32v *start = planes == PLANES && plane > 0 ? sums[PARENT[plane]] : NO_SUMS;
+            sums[plane] = planes == PLANES && plane > 0 ? sums[PARENT[plane]] : NO_SUMS;
+            if (starts[0] == starts[of->columns]) continue;
             add_events(blocks, valued, weights - skipped * tile_bytes, band.events + starts[0],
-                       band.events + starts[of->columns], start, sums[plane]);
+                       band.events + starts[of->columns], sums[plane], room[plane]);
+            sums[plane] = room[plane];
         }
         for (int block = 0; block < count; block++) {
             const u32v *by_step[SPAN];

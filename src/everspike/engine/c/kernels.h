@@ -1,10 +1,8 @@
 /* One layer for one span: pool and pad its input, choose a kernel, and run it. */
 #include "neurons.h"
-
-#include "dense.h"
 #include "lists.h"
-
 #include "events.h"
+#include "dense.h"
 
 /* Sum one row of pooling windows. The last vector of each pixel may run into the next pixel. */
 INLINE void pool_row(const layer *of, const uint8_t *from, uint8_t *to) {
@@ -28,7 +26,9 @@ static void pool_and_pad(const job *work) {
     size_t height = of->padded.height - 2 * of->padding;
     for (int frame = 0; frame < work->frames; frame++) {
         const uint8_t *from = work->source + frame * volume(of->source);
-        uint8_t *to = (uint8_t *)memset(work->padded + frame * volume(of->padded), 0, border) + border;
+        uint8_t *to = work->padded + frame * volume(of->padded);
+        memset(to, 0, border);
+        to += border;
         for (size_t y = 0; y < height; y++, to += pitch) {
             if (of->pool_height * of->pool_width == 1)
                 memcpy(to, from, length);
@@ -42,7 +42,7 @@ static void pool_and_pad(const job *work) {
 
 /* Events for each input position, over all planes, from a sample of the padded frames. */
 static float event_density(const job *work) {
-    /* An odd stride visits all channels, and a few hundred values are enough for a choice. */
+    /* An odd stride varies the channels, and about 2,000 values are enough for a choice. */
     size_t bytes = volume(work->layer->padded), stride = 64 * (bytes / 2048 | 1);
     size_t events = 0, seen = 0;
     for (size_t first = 0; first + 64 <= bytes; first += stride, seen += 64) {
@@ -65,9 +65,9 @@ static float event_density(const job *work) {
 static bool events_are_cheaper(const job *work) {
     const layer *of = work->layer;
     /* A value costs a multiplication, and large ones empty the accumulators more often. */
-    float per_event = of->peak == 1 ? 1 : 1.3f + of->peak / 48.0f;
+    float per_event = of->peak == 1 ? 1 : 1.2f + of->peak / 64.0f;
     float listing = 10.0f * divide_up(of->padded.channels, 64) * of->stride * of->stride;
-    float events = event_density(work) * of->events.inputs * (of->blocks * per_event + 1) +
+    float events = event_density(work) * of->events.inputs * (of->blocks * per_event + 0.5f) +
                    plane_count(work) * (listing + 20 * of->events.tiles);
     return events < DOT_COST * 4 * of->blocks * of->rows * of->groups * work->frames;
 }

@@ -23,7 +23,8 @@ INLINE void split(const uint8_t *from, size_t frame_bytes, uint8_t *to, size_t p
     u8v common = least(pairs[0], pairs[1]);
     store(to, common);
     UNROLL for (int i = 0; i < 2; i++) store(to + (1 + i) * plane_bytes, pairs[i] - common);
-    UNROLL for (int i = 0; i < SPAN; i++) store(to + (3 + i) * plane_bytes, frames[i] - pairs[i % 2]);
+    UNROLL for (int i = 0; i < SPAN; i++)
+        store(to + (3 + i) * plane_bytes, frames[i] - pairs[i % 2]);
 }
 
 /* Append the events among `count` values, and return the list's new end. An event is its value's
@@ -33,6 +34,7 @@ INLINE uint32_t *list_values(uint32_t *events, const uint8_t *values, size_t cou
     for (size_t first = 0; first < count; first += 64) {
         uint64_t bits = nonzero_bits(values + first);
         if (count - first < 64) bits &= (1ull << (count - first)) - 1;
+        if (!bits) continue;
         uint32_t *end = events + __builtin_popcountll(bits);
         /* Writing eight at a time, needed or not, is cheaper than mispredicting how many. */
         do {
@@ -72,7 +74,8 @@ INLINE void list_row(const job *work, size_t y, uint32_t unit, bool valued) {
     *row.starts = 0;
     for (int plane = plane_count(work); plane--; planes += plane_bytes)
         for (size_t x = 0; x < (size_t)padded.width; x++) {
-            end = list_values(end, planes + x * padded.channels, padded.channels, unit, valued);
+            const uint8_t *values = planes + x * padded.channels;
+            end = list_values(end, values, padded.channels, unit, valued);
             *++row.starts = end - row.events;
         }
 }
@@ -87,6 +90,14 @@ INLINE lists merge_band(const job *work, size_t top, uint32_t unit) {
 
     uint32_t used = *band.starts = 0;
     for (int plane = plane_count(work), list = 0; plane--;) {
+        /* Whole planes are empty after a layer whose input is still. */
+        uint32_t total = 0;
+        for (int row = 0; row < rows; row++)
+            total += sources[row].starts[list + width] - sources[row].starts[list];
+        if (total == 0) {
+            for (int x = 0; x < width; x++) band.starts[++list] = used;
+            continue;
+        }
         u32v offset = {0};
         for (int x = 0; x < width; x++, band.starts[++list] = used)
             for (int row = 0; row < rows; row++, offset += tap) {

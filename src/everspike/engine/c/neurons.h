@@ -26,8 +26,10 @@ INLINE void fire(const job *work, size_t pixel, int block, const u32v *const sum
         /* Vector j counts its spikes in byte j of each lane, which is their channel's place. */
         u32v fired = {0};
         for (int level = 2; level <= burst; level++)
-            UNROLL for (int j = 0; j < 4; j++)
-                fired = add_where(above(membrane[j], (float)level * threshold[j]), fired, 1 << 8 * j);
+            UNROLL for (int j = 0; j < 4; j++) {
+                lanes over = above(membrane[j], (float)level * threshold[j]);
+                fired = add_where(over, fired, 1 << 8 * j);
+            }
         UNROLL for (int j = 0; j < 4; j++) {
             lanes over = above(membrane[j], threshold[j]);
             fired = add_where(over, fired, 1 << 8 * j);

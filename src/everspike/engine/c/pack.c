@@ -1,5 +1,6 @@
 /* Check a network, and lay its weights out for one path's kernels. */
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "plan.h"
 
@@ -101,9 +102,16 @@ static bool measure(es_plan *plan, const es_network *network) {
 
 /* Zeroed, and aligned so that no vector straddles two cache lines. */
 static void *allocate(size_t count, size_t size) {
+    enum { HUGE_PAGE = 2 << 20 };
+    if (count > SIZE_MAX / size) return NULL;
+    size_t bytes = count * size, huge = bytes / HUGE_PAGE * HUGE_PAGE;
     void *memory;
-    if (count > SIZE_MAX / size || posix_memalign(&memory, 64, count * size)) return NULL;
-    return memset(memory, 0, count * size);
+    if (posix_memalign(&memory, huge ? HUGE_PAGE : 64, bytes)) return NULL;
+#ifdef MADV_HUGEPAGE
+    /* Events jump about in their weights, and on small pages would keep missing the TLB. */
+    if (huge) madvise(memory, huge, MADV_HUGEPAGE);
+#endif
+    return memset(memory, 0, bytes);
 }
 
 static bool pack_events(event_weights *out, const es_conv *conv, size_t vector_bytes) {
@@ -138,14 +146,14 @@ static bool pack_dense(layer *out, const es_conv *conv, size_t vector_bytes) {
     if (!dense) return false;
 
     const int8_t *from = conv->weight;
-    size_t lanes = vector_bytes / 4, outputs = conv->outputs;
+    size_t outputs = conv->outputs;
     for (int row = 0; row < conv->rows; row++)
         for (int input = 0; input < conv->columns * conv->inputs; input++, from += outputs)
             for (size_t vector = 0; vector < 4 * (size_t)out->blocks; vector++) {
                 size_t group = vector / 2 * groups + (size_t)row * out->groups + input / 4;
                 int8_t *to = dense + group * group_bytes + vector % 2 * vector_bytes + input % 4;
                 size_t first = vector / 4 * vector_bytes + vector % 4;
-                for (size_t i = 0; i < 4 * lanes && first + i < outputs; i += 4)
+                for (size_t i = 0; i < vector_bytes && first + i < outputs; i += 4)
                     to[i] = from[first + i];
             }
     return true;

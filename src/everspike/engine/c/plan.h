@@ -17,11 +17,11 @@
 #pragma GCC visibility push(hidden)
 
 enum {
-    SPAN = 4,             /* steps that pass through the layers together */
-    PLANES = 7,           /* event lists that a full span is split into: see lists.h */
-    TILE_BLOCKS = 4,      /* blocks that the event kernel keeps in registers */
-    MAX_EVENT = 1 << 24,  /* an event has 24 bits for its position */
-    SLACK = 256,          /* bytes after a buffer that whole vectors may run into */
+    SPAN = 4,            /* steps that pass through the layers together */
+    PLANES = 7,          /* event lists that a full span is split into: see lists.h */
+    TILE_BLOCKS = 4,     /* blocks that the event kernel keeps in registers */
+    MAX_EVENT = 1 << 24, /* an event has 24 bits for its position */
+    SLACK = 128,         /* bytes after a buffer that whole vectors may run into */
 };
 
 /* Weights for the event kernel: (tile, input, channel within the tile). */

@@ -31,7 +31,7 @@ INLINE uint64_t nonzero_bits(const uint8_t *bytes) {
     UNROLL for (int i = 0; i < 64; i += VECTOR_BYTES) {
         /* Each byte keeps its own bit, and multiplying adds the eight into the top byte. */
         u64v own = (u64v)(load(bytes + i) != 0) & 0x8040201008040201;
-        bits |= own[0] * 0x0101010101010101 >> 56 << i | own[1] * 0x0101010101010101 >> 56 << 8 << i;
+        UNROLL for (int j = 0; j < 2; j++) bits |= own[j] * 0x0101010101010101 >> 56 << (i + 8 * j);
     }
     return bits;
 }

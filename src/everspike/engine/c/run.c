@@ -33,7 +33,7 @@ static void *cut(arena *from, uint64_t bytes) {
     char *start = from->base ? from->base + from->used : NULL;
     from->used += (bytes + SLACK + 63) / 64 * 64 + GAP;
     /* The gap lets the sanitizer see one buffer overflow into the next. */
-    if (start) ASAN_POISON_MEMORY_REGION(from->base + from->used - GAP, GAP);
+    if (start) ASAN_POISON_MEMORY_REGION(start + bytes + SLACK, GAP);
     return start;
 }
 
@@ -121,7 +121,8 @@ static void pool_for_readout(es_state *state, const uint8_t *frame, shape of) {
     int height = of.height / plan->pool_height, width = of.width / plan->pool_width;
     for (int y = 0; y < height * plan->pool_height; y++) {
         const uint8_t *restrict from = frame + y * row_bytes(of);
-        uint32_t *restrict to = state->pending + (size_t)y / plan->pool_height * width * of.channels;
+        size_t row = y / plan->pool_height;
+        uint32_t *restrict to = state->pending + row * width * of.channels;
         for (int x = 0; x < width; x++, to += of.channels)
             for (int dx = 0; dx < plan->pool_width; dx++, from += of.channels)
                 for (int i = 0; i < of.channels; i++) to[i] += from[i];
@@ -164,8 +165,9 @@ static void advance(es_state *state, bool count, uint8_t *trace) {
         work.frames = steps;
         work.held = NULL;
     }
+    shape last = work.layer->output;
     for (int step = 0; step < steps; step++)
-        pool_for_readout(state, work.spikes + step * volume(work.layer->output), work.layer->output);
+        pool_for_readout(state, work.spikes + step * volume(last), last);
     state->step += steps;
 }
 

@@ -24,6 +24,14 @@ INLINE u8v load(const void *from) {
 
 INLINE void store(void *to, u8v value) { memcpy(to, &value, sizeof value); }
 
+/* Stop an x86 compiler from loading a vector again for each instruction that uses it. */
+INLINE u16v in_register(u16v value) {
+#ifdef __x86_64__
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 /* The signed halves of each element, widened in place. */
 INLINE u16v low_bytes(u16v words) { return (u16v)((i16v)(words << 8) >> 8); }
 INLINE u16v high_bytes(u16v words) { return (u16v)((i16v)words >> 8); }
