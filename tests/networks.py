@@ -100,3 +100,52 @@ def random_network(
     features = features or int(rng.choice([1, 10, 64, 100, 300]))
     pool = _random_pool(rng, activity.shape[1:], 1)
     return with_readout(source, steps, layers, features, pool, seed)
+
+
+def _probe_network(
+    source: Input, steps: int, weight: np.ndarray, leak: float = 0, **neurons: np.ndarray
+) -> Network:
+    """One layer whose kernel covers its whole input."""
+    arrays = {name: values.astype(np.float32) for name, values in neurons.items()}
+    return with_readout(source, steps, [SpikingConv(weight, leak=leak, **arrays)])
+
+
+def saturated_case(weights: tuple[int, ...], peak: int) -> tuple[Network, np.ndarray]:
+    """Every input at its peak, and each channel's weights all equal to one of `weights`.
+
+    The bias cancels the exact sum. Every third channel gets one more, and only those may fire.
+    """
+    source, channels = Input(4, 3, 3, 50, peak), 300
+    values = np.resize(weights, channels)
+    network = _probe_network(
+        source,
+        4,
+        np.broadcast_to(values, (3, 3, 50, channels)).astype(np.int8),
+        scale=np.ones(channels),
+        bias=(np.arange(channels) % 3 == 0) - values * 450 * peak,
+        threshold=np.full(channels, 0.5),
+    )
+    return network, np.full((1, *source.shape), peak, np.uint8)
+
+
+def rounding_case() -> tuple[Network, np.ndarray]:
+    """Thresholds at the second step's membrane, or in odd channels one float below it.
+
+    Only odd channels may fire. A fused multiply-add would change that.
+    """
+    rng = np.random.default_rng(0)
+    weight = rng.integers(1, 128, 256, np.int8)
+    scale, bias = rng.uniform([[0.001], [0]], [[0.002], [9]], (2, 256)).astype(np.float32)
+    current = weight.astype(np.float32) * 201 * scale + bias
+    threshold = np.float32(0.9) * current + current
+    threshold[1::2] = np.nextafter(threshold[1::2], 0)
+    network = _probe_network(
+        Input(1, 1, 1, 1),
+        2,
+        weight.reshape(1, 1, 1, -1),
+        leak=0.9,
+        scale=scale,
+        bias=bias,
+        threshold=threshold,
+    )
+    return network, np.full((1, 1, 1, 1, 1), 201, np.uint8)
