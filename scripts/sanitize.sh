@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Run pytest against a copy of the package whose engine is built with ASan and UBSan. Needs GCC.
+# Usage: scripts/sanitize.sh [PYTEST ARGUMENTS]; by default, the engine's tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=${PYTHON:-python}
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+
+cp -r src/everspike "$copy"
+engine=$copy/everspike/engine
+rm -f "$engine"/_core*.so
+include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+gcc -shared -fPIC -O1 -g1 -std=gnu11 -Wall -Werror -ffp-contract=off \
+    -fsanitize=address,undefined -fno-sanitize-recover=all \
+    -DPy_LIMITED_API=0x030B0000 -I"$include" "$engine"/c/*.c -o "$engine/_core.abi3.so"
+
+[ $# -gt 0 ] || set -- tests/test_engine*.py
+# Python is not built with ASan, so the runtime is preloaded, with the C++ library that it needs to
+# intercept exceptions. Python frees little at exit, so leak reports would be noise. A report goes
+# to descriptor 2 as the process dies, so pytest must leave that alone.
+LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)" \
+    ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH="$copy" \
+    "$python" -c '
+import sys, pytest
+from everspike.engine import _core
+assert _core.__file__.startswith(sys.argv[1]), "the sanitized engine was not imported"
+sys.exit(pytest.main(["--capture=sys", *sys.argv[2:]]))' "$copy" "$@"
