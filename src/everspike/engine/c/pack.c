@@ -60,7 +60,7 @@ static bool measure_layer(layer *out, const es_conv *conv, shape source, int pea
         .groups = divide_up(conv->columns * conv->inputs, 4),
     };
     return padded.height >= conv->rows && padded.width >= conv->columns &&
-           activity_of(padded) <= SIZE_MAX / 256;
+           activity_of(padded) <= (double)(SIZE_MAX / 256);
 }
 
 /* Fill in every shape and size, or return false if the network is inconsistent. */
