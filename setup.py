@@ -9,6 +9,8 @@ from setuptools import Extension, setup
 EXACT = ["-ffp-contract=off"]
 # On Linux the training kernels share PyTorch's OpenMP threads. Elsewhere they use one thread.
 OPENMP = ["-fopenmp"] if sys.platform == "linux" else []
+# Lets the compiler turn the neurons' comparisons into vector selections. No result changes.
+LANEWISE = ["-fopenmp-simd", "-fno-trapping-math"]
 
 
 def extension(name: str, sources: str, flags: list[str], link: list[str]) -> Extension:
@@ -27,7 +29,7 @@ def extension(name: str, sources: str, flags: list[str], link: list[str]) -> Ext
 setup(
     ext_modules=[
         extension("everspike.engine._core", "c/*.c", EXACT, []),
-        extension("everspike.nn._neuron", "c/neuron*.c", [*EXACT, *OPENMP], OPENMP),
+        extension("everspike.nn._neuron", "c/neuron*.c", [*EXACT, *LANEWISE, *OPENMP], OPENMP),
         extension("everspike.nn._sparse", "c/sparse*.c", OPENMP, OPENMP),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

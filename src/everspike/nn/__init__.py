@@ -1,0 +1,7 @@
+"""Spiking neurons, layers and backbones for PyTorch."""
+
+from everspike.nn.backbones import Backbone
+from everspike.nn.block import SpikingBlock
+from everspike.nn.neuron import Neuron
+
+__all__ = ["Backbone", "Neuron", "SpikingBlock"]

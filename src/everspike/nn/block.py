@@ -1,0 +1,70 @@
+"""One spiking layer."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from everspike.nn import firing, fused
+from everspike.nn.sparse import spike_conv2d
+
+FEW_CHANNELS = 2
+"""For so few inputs a CPU multiplies patches faster than it convolves."""
+
+
+class SpikingBlock(nn.Module):
+    """A 3x3 convolution, batch norm over batch and time, neurons, and average pooling.
+
+    It maps (frame, sample, height, width, channel) to (step, sample, height, width, channel).
+    A single frame is convolved once and feeds the same current to every step.
+    """
+
+    threshold: Tensor
+    mean: Tensor
+    variance: Tensor
+    batches: Tensor
+
+    def __init__(self, inputs: int, outputs: int, how: firing.Firing) -> None:
+        super().__init__()
+        self.how = how
+        weight = nn.Conv2d(inputs, outputs, 3).weight.detach()
+        self.weight = nn.Parameter(weight.contiguous(memory_format=torch.channels_last))
+        # A burst has several thresholds to reach, so its currents start wider.
+        self.gain = nn.Parameter(torch.full((outputs,), how.neuron.burst**0.5))
+        self.offset = nn.Parameter(torch.zeros(outputs))
+        self.register_buffer("threshold", torch.ones(outputs))
+        self.register_buffer("mean", torch.zeros(outputs))
+        self.register_buffer("variance", torch.ones(outputs))
+        self.register_buffer("batches", torch.zeros(()))
+
+    def convolve(self, activity: Tensor) -> Tensor:
+        if activity.is_cpu and activity.shape[-1] <= FEW_CHANNELS:
+            padded = functional.pad(activity, (0, 0, 1, 1, 1, 1))
+            patches = padded.unfold(2, 3, 1).unfold(3, 3, 1).flatten(4)
+            return patches @ self.weight.flatten(1).T
+        images = activity.flatten(0, 1).permute(0, 3, 1, 2)
+        if self.training:
+            currents = spike_conv2d(images, self.weight)
+        else:
+            currents = functional.conv2d(images, self.weight, padding=1)
+        return currents.permute(0, 2, 3, 1).unflatten(0, activity.shape[:2])
+
+    def affine(self) -> tuple[Tensor, Tensor]:
+        """The scale and shift that batch norm applies outside training."""
+        return firing.affine(self.gain, self.offset, self.mean, self.variance)
+
+    def forward(self, activity: Tensor) -> Tensor:
+        currents = self.convolve(activity)
+        in_c = fused.supports(currents, self.how)
+        if not self.training:
+            fire = fused.fire if in_c and not torch.is_grad_enabled() else firing.fire
+            return fire(currents, *self.affine(), self.threshold, self.how)
+        given = currents, self.gain, self.offset, self.threshold, self.how
+        if in_c:
+            spikes, mean, variance = fused.normalise_and_fire(*given)
+        else:
+            spikes, mean, variance = firing.normalise_and_fire(*given, fuse=currents.is_cuda)
+        # A plain average at first, so that even a very short run ends with usable statistics.
+        momentum = self.batches.add_(1).reciprocal().clamp(min=0.1)
+        self.mean.lerp_(mean, momentum)
+        self.variance.lerp_(variance, momentum)
+        return spikes

@@ -1,0 +1,193 @@
+/* The loops over LANES channels are written for the compiler to turn into single vectors. */
+#include "neuron.h"
+
+#include <math.h>
+#include <string.h>
+
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define FOR_EACH_CPU __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define FOR_EACH_CPU
+#endif
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_LANE _Pragma("omp simd") for (int i = 0; i < LANES; i++)
+
+static const float DELTA = 0.5f;
+static const int DRAWS = 5;
+
+INLINE size_t sample_size(const job *w) { return (size_t)w->height * w->width * w->channels; }
+
+INLINE size_t pooled_size(const job *w) { return (size_t)w->cells * w->channels; }
+
+/* How far apart consecutive steps' currents lie: a single frame serves them all. */
+INLINE size_t step_stride(const job *w) { return w->frames > 1 ? w->samples * sample_size(w) : 0; }
+
+INLINE uint32_t scramble(uint32_t x) {
+    x = (x ^ (x >> 16)) * 0x85ebca6bu;
+    x = (x ^ (x >> 13)) * 0xc2b2ae35u;
+    return x ^ (x >> 16);
+}
+
+/* exp(-x) for x >= 0 within 2e-5, as the 16th power of a short series. The cap keeps the
+ * result, and the gradients that it multiplies, clear of slow subnormal numbers. */
+INLINE float decay(float x) {
+    float y = (x < 20 ? x : 20) / 16;
+    float r = (1 - y) + y * y * ((1.f / 2 - y * (1.f / 6)) + y * y * (1.f / 24));
+    r *= r, r *= r, r *= r;
+    return r * r;
+}
+
+INLINE float one_draw(const float *draws, uint32_t bits, float reach) {
+    float draw = draws[(int)(bits % DRAW_LEVELS)];
+    return reach < draw ? draw : 0;
+}
+
+/* The spike's derivative. Draws come from hashing a counter, ten bits to a draw. */
+INLINE float slope(int gradient, float distance, const float *draws, uint32_t counter) {
+    float reach = fabsf(distance) / DELTA;
+    if (gradient == ZEROTH_ORDER_MEAN) return decay(reach * reach / 2) * (0.39894228f / DELTA);
+    if (gradient == SURROGATE) return fabsf(distance) < 1 ? 1 - fabsf(distance) : 0;
+    uint32_t a = scramble(counter), b = scramble(a + 0x9e3779b9u);
+    float total = one_draw(draws, a, reach) + one_draw(draws, a >> 10, reach) +
+                  one_draw(draws, a >> 20, reach) + one_draw(draws, b, reach) +
+                  one_draw(draws, b >> 10, reach);
+    return total * (1 / (2 * DELTA * DRAWS));
+}
+
+/* The voltage at every step of the LANES neurons whose first currents are at `current`. */
+INLINE void integrate(const job *w, const float *current, int channel, float voltage[][LANES]) {
+    const float *scale = w->rows + channel, *shift = scale + w->channels;
+    const float *threshold = shift + w->channels;
+    float kept[LANES] = {0};
+    for (int t = 0; t < w->steps; t++, current += step_stride(w)) {
+        EACH_LANE {
+            float u = w->leak * kept[i] + (current[i] * scale[i] + shift[i]);
+            voltage[t][i] = u;
+            kept[i] = u > threshold[i] ? 0 : u;
+        }
+    }
+}
+
+FOR_EACH_CPU void neuron_moments(const job *work, int sample) {
+    const job copy = *work, *w = &copy;
+    float *sums = w->sums + (size_t)sample * 2 * w->channels, *squares = sums + w->channels;
+    memset(sums, 0, 2 * sizeof *sums * w->channels);
+    for (int frame = 0; frame < w->frames; frame++) {
+        const float *x = w->currents + frame * step_stride(w) + sample * sample_size(w);
+        for (int pixel = 0; pixel < w->height * w->width; pixel++)
+            for (int c = 0; c < w->channels; c += LANES, x += LANES) {
+                EACH_LANE sums[c + i] += x[i], squares[c + i] += x[i] * x[i];
+            }
+    }
+}
+
+INLINE void fire(const job *w, int sample) {
+    const int height = w->height / w->pool_height, width = w->width / w->pool_width;
+    const float share = 1.f / (w->pool_height * w->pool_width);
+    const float *currents = w->currents + sample * sample_size(w);
+    for (int y = 0; y < height * w->pool_height; y++)
+        for (int x = 0; x < width * w->pool_width; x++) {
+            size_t cell = (size_t)(y / w->pool_height) * width + x / w->pool_width;
+            int first = y % w->pool_height == 0 && x % w->pool_width == 0;
+            for (int c = 0; c < w->channels; c += LANES) {
+                const float *threshold = w->rows + 2 * w->channels + c;
+                float voltage[MAX_STEPS][LANES];
+                integrate(w, currents + ((size_t)y * w->width + x) * w->channels + c, c, voltage);
+                float *out = w->spikes + sample * pooled_size(w) + cell * w->channels + c;
+                for (int t = 0; t < w->steps; t++, out += w->samples * pooled_size(w)) {
+                    float total[LANES] = {0};
+                    if (!first) EACH_LANE total[i] = out[i];
+                    for (int k = 1; k <= w->burst; k++) {
+                        EACH_LANE total[i] += voltage[t][i] > k * threshold[i] ? share : 0;
+                    }
+                    EACH_LANE out[i] = total[i];
+                }
+            }
+        }
+}
+
+/* Runs `call` on `w`, a copy of `work`. The two usual neurons get code of their own, in which the
+ * compiler sees constants, unrolls the loops and keeps the voltages in registers. */
+#define FOR_EACH_NEURON(call)                                                         \
+    job w = *work;                                                                    \
+    if (w.steps == 4 && w.burst == 1) w.steps = 4, w.burst = 1, call;                 \
+    else if (w.steps == 1 && w.burst == 4) w.steps = w.frames = 1, w.burst = 4, call; \
+    else call
+
+FOR_EACH_CPU void neuron_fire(const job *work, int sample) { FOR_EACH_NEURON(fire(&w, sample)); }
+
+/* Back through time for the LANES neurons at offset `at` of a sample. `incoming` is the gradient
+ * of their pooling window at the first step, and `share` their part in that window. */
+INLINE void unroll(const job *w, int gradient, int sample, size_t at, int channel,
+                   const float *incoming, float share) {
+    const float *current = w->currents + sample * sample_size(w) + at;
+    const float *threshold = w->rows + 2 * w->channels + channel;
+    float *outgoing = w->outgoing + sample * sample_size(w) + at;
+    float *sums = w->sums + (size_t)sample * 2 * w->channels + channel;
+    float voltage[MAX_STEPS][LANES], later[LANES] = {0}, total[LANES] = {0};
+    uint32_t counter = scramble(w->seed + w->first_sample + sample) + at * w->steps * w->burst;
+    integrate(w, current, channel, voltage);
+    for (int t = w->steps - 1; t >= 0; t--) {
+        const float *above = incoming + t * w->samples * pooled_size(w), *u = voltage[t];
+        EACH_LANE {
+            float kept = w->leak * later[i];
+            float first = slope(gradient, u[i] - threshold[i], w->draws, counter + i);
+            later[i] = first * (share * above[i] - kept * u[i]) + (u[i] > threshold[i] ? 0 : kept);
+        }
+        counter += LANES;
+        for (int k = 2; k <= w->burst; k++, counter += LANES) {
+            EACH_LANE later[i] +=
+                share * above[i] * slope(gradient, u[i] - k * threshold[i], w->draws, counter + i);
+        }
+        EACH_LANE total[i] += later[i];
+        if (t < w->frames) {
+            size_t frame = t * step_stride(w);
+            EACH_LANE {
+                outgoing[frame + i] = total[i];
+                sums[i] += total[i];
+                sums[w->channels + i] += total[i] * current[frame + i];
+                total[i] = 0;
+            }
+        }
+    }
+}
+
+INLINE void through_neurons(const job *w, int gradient, int sample) {
+    const int height = w->height / w->pool_height, width = w->width / w->pool_width;
+    memset(w->sums + (size_t)sample * 2 * w->channels, 0, 2 * sizeof(float) * w->channels);
+    size_t at = 0;
+    for (int y = 0; y < w->height; y++)
+        for (int x = 0; x < w->width; x++) {
+            int row = y / w->pool_height, column = x / w->pool_width;
+            int pooled = row < height && column < width;
+            float share = pooled ? 1.f / (w->pool_height * w->pool_width) : 0;
+            size_t cell = pooled ? (size_t)row * width + column : 0;
+            const float *incoming = w->incoming + sample * pooled_size(w) + cell * w->channels;
+            for (int c = 0; c < w->channels; c += LANES, at += LANES)
+                unroll(w, gradient, sample, at, c, incoming + c, share);
+        }
+}
+
+INLINE void through_each_gradient(const job *w, int sample) {
+    if (w->gradient == ZEROTH_ORDER) through_neurons(w, ZEROTH_ORDER, sample);
+    else if (w->gradient == SURROGATE) through_neurons(w, SURROGATE, sample);
+    else through_neurons(w, ZEROTH_ORDER_MEAN, sample);
+}
+
+FOR_EACH_CPU void neuron_through_neurons(const job *work, int sample) {
+    FOR_EACH_NEURON(through_each_gradient(&w, sample));
+}
+
+FOR_EACH_CPU void neuron_through_norm(const job *work, int sample) {
+    const job copy = *work, *w = &copy;
+    const float *a = w->rows, *b = a + w->channels, *constant = b + w->channels;
+    for (int frame = 0; frame < w->frames; frame++) {
+        size_t start = frame * step_stride(w) + sample * sample_size(w);
+        const float *x = w->currents + start;
+        float *g = w->outgoing + start;
+        for (int pixel = 0; pixel < w->height * w->width; pixel++)
+            for (int c = 0; c < w->channels; c += LANES, x += LANES, g += LANES) {
+                EACH_LANE g[i] = a[c + i] * g[i] + b[c + i] * x[i] + constant[c + i];
+            }
+    }
+}

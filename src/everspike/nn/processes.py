@@ -1,0 +1,31 @@
+"""What the layers need in order to treat the batches of several processes as one."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+
+def count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+class _Mean(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)
+        return total / count()
+
+    @staticmethod
+    def backward(ctx: Any, incoming: Tensor) -> Tensor:
+        return mean(incoming)
+
+
+def mean(values: Tensor) -> Tensor:
+    """The mean over all processes, with a gradient."""
+    return _Mean.apply(values) if count() > 1 else values
