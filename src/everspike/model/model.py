@@ -1,0 +1,265 @@
+"""The object that users hold: it predicts, learns and forgets."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from everspike.engine import Activity, Engine
+from everspike.errors import InputError, ModelError
+from everspike.fewshot.prototypes import Prototypes
+from everspike.fewshot.safa import LOWEST_THRESHOLD
+from everspike.fewshot.tally import Tally, digest
+from everspike.inputs import ImageFormat, Sample
+from everspike.model import container, layout
+from everspike.model.state import State
+from everspike.progress import track
+
+BATCH = 64
+"""Samples that are in memory at once."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str
+    """The nearest class."""
+    score: float
+    known: bool | None
+    """False when the sample resembles no class; None if too little data calibrated that."""
+
+
+@dataclass(frozen=True)
+class Detection(Prediction):
+    """A prediction for a stretch of a recording, in seconds from its start."""
+
+    start: float
+    end: float
+
+
+def batches(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    source = iter(frames)
+    while batch := list(islice(source, BATCH)):
+        yield np.stack(batch)
+
+
+def _listed(samples: Iterable[Sample]) -> Iterable[Sample]:
+    """Refuse one sample in place of a list, which would pass as its letters or its rows."""
+    lone_array = isinstance(samples, np.ndarray) and samples.ndim != 4
+    if isinstance(samples, str | PathLike) or lone_array or not isinstance(samples, Iterable):
+        raise InputError("expected a list of samples: write [sample] for one")
+    return samples
+
+
+def class_name(name: str) -> str:
+    """The form in which names are stored, whichever way a system composes accents."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError("a class needs a name")
+    return unicodedata.normalize("NFC", name)
+
+
+class Model:
+    """Predicting never changes a model, and a call that raises leaves it as it was."""
+
+    def __init__(self, state: State, threads: int = 1) -> None:
+        self.state = replace(state, base=dict(state.base), taught=dict(state.taught))
+        self.threads = threads
+        self.engine = self._engine(state.offsets)
+        names = self.classes
+        self._prototypes = Prototypes(state.network.feature_count, room=len(names) + BATCH)
+        for name in names:
+            self._refresh(name)
+
+    @property
+    def classes(self) -> list[str]:
+        """Every class, sorted by name."""
+        return sorted(self.state.base.keys() | self.state.taught.keys())
+
+    def predict(
+        self, samples: Iterable[Sample], early_exit: float | None = None
+    ) -> list[Prediction]:
+        """The nearest class to each sample.
+
+        With `early_exit`, a network of several steps stops at the first step where the best score
+        leads the next by that much.
+        """
+        return self.classify(self._prepared(samples), early_exit)
+
+    def scores(self, samples: Iterable[Sample]) -> np.ndarray:
+        """(sample, class), in the order of `classes`."""
+        rows = [self._score(self.run(batch).products) for batch in batches(self._prepared(samples))]
+        return np.concatenate(rows) if rows else np.empty((0, len(self.classes)), np.float32)
+
+    def stream(self, chunks: Iterable[Any], early_exit: float | None = None) -> Iterator[Detection]:
+        """Timed labels from `(samples, rate)` chunks of sound or from arrays of events."""
+        if isinstance(self.state.format, ImageFormat):
+            raise InputError("this model takes images: only sound and events can be streamed")
+        return (
+            Detection(
+                **vars(self.classify([part.frames], early_exit)[0]), start=part.start, end=part.end
+            )
+            for part in self.state.format.segments(chunks)
+        )
+
+    def learn(self, name: str, samples: Iterable[Sample]) -> int:
+        """Teach a class, or give an existing one more examples. Returns how many were new."""
+        return sum(self.learn_classes({name: samples}).values())
+
+    def learn_classes(self, classes: Mapping[str, Iterable[Sample]]) -> dict[str, int]:
+        """Teach several classes as one increment. Returns how many examples of each were new."""
+        lessons: dict[str, list[Sample]] = {}
+        for name, samples in classes.items():
+            lessons.setdefault(class_name(name), []).extend(_listed(samples))
+        for name, samples in lessons.items():
+            if not samples:
+                raise InputError(f"no examples of '{name}' were given")
+        offsets = self._regulated(lessons)
+        engine = self.engine if offsets is self.state.offsets else self._engine(offsets)
+        listed = track(lessons.items(), "Learning", len(lessons))
+        tallies = {name: self._tally(name, samples, engine) for name, samples in listed}
+        if engine is not self.engine:
+            self.state, self.engine = replace(self.state, offsets=offsets), engine
+        taught = self.state.taught
+        for name, tally in tallies.items():
+            if tally.count:
+                taught[name] = taught[name] + tally if name in taught else tally
+                self._refresh(name)
+        return {name: tally.count for name, tally in tallies.items()}
+
+    def forget(self, *names: str, base: bool = False, taught_only: bool = False) -> None:
+        """Remove classes.
+
+        A base class cannot be taught back as it was, so removing one needs `base`. `taught_only`
+        removes just the examples that `learn` added, and keeps what training put there.
+        """
+        state, wanted = self.state, [class_name(name) for name in names]
+        if base and taught_only:
+            raise ModelError("choose one of --base and --taught-only")
+        for name in wanted:
+            if name not in state.base and name not in state.taught:
+                raise ModelError(f"there is no class named '{name}'")
+            if name in state.base and not (base or taught_only):
+                also = ", or --taught-only to drop its taught examples" * (name in state.taught)
+                raise ModelError(f"'{name}' is a base class: use --base to remove it{also}")
+        for name in set(wanted):
+            state.taught.pop(name, None)
+            if base:
+                state.base.pop(name, None)
+            self._refresh(name)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        data = container.pack(*layout.flatten(self.state))
+        with container.replacing(Path(path)) as file:
+            file.write(data)
+
+    def run(self, batch: np.ndarray, count: bool = False, engine: Engine | None = None) -> Activity:
+        """Encode a batch of prepared samples and run the network."""
+        inputs = np.stack([self.state.encoder.encode(frames) for frames in batch])
+        return (engine or self.engine).run(inputs, count=count)
+
+    def classify(
+        self, prepared: Iterable[np.ndarray], early_exit: float | None = None
+    ) -> list[Prediction]:
+        """`predict` for samples that the model's format has already prepared."""
+        if not (self.state.base or self.state.taught):
+            raise ModelError("the model has no classes: teach it one with learn")
+        rows: Iterable[np.ndarray]
+        if early_exit is None:
+            rows = (row for b in batches(prepared) for row in self._score(self.run(b).products))
+        else:
+            rows = (self._score_early(frames, early_exit) for frames in prepared)
+        return [self._decide(row) for row in rows]
+
+    def _prepared(self, samples: Iterable[Sample]) -> Iterator[np.ndarray]:
+        return map(self.state.format.prepare, _listed(samples))
+
+    def _engine(self, offsets: np.ndarray) -> Engine:
+        network = self.state.network
+        return Engine(network.with_thresholds(network.thresholds + offsets), threads=self.threads)
+
+    def _score(self, products: np.ndarray) -> np.ndarray:
+        return self._prototypes.scores(self.state.network.readout.features(products))
+
+    def _score_early(self, frames: np.ndarray, margin: float) -> np.ndarray:
+        for done, products in enumerate(self.engine.steps(self.state.encoder.encode(frames)), 1):
+            scores = self._score(products[None] * (self.state.network.steps / done))[0]
+            if len(scores) == 1 or np.ptp(np.partition(scores, -2)[-2:]) >= margin:
+                break
+        return scores
+
+    def _decide(self, scores: np.ndarray) -> Prediction:
+        best = int(scores.argmax())
+        score, least = float(scores[best]), self.state.calibration.known_score
+        return Prediction(
+            self._prototypes.name(best), score, None if least is None else score >= least
+        )
+
+    def _refresh(self, name: str) -> None:
+        """Derive a class's prototype from its own tallies, and nothing else that can change."""
+        state = self.state
+        tallies = [table[name] for table in (state.base, state.taught) if name in table]
+        if not tallies:
+            self._prototypes.remove(name)
+            return
+        tally = sum(tallies[1:], tallies[0])
+        mean = state.network.readout.features(tally.total / tally.count)
+        if state.safa is not None and name not in state.base:
+            mean = state.safa.project(mean)
+        self._prototypes.set(name, mean, state.calibration.gain(tally.count))
+
+    def _unseen(self, name: str, samples: list[Sample], found: set[bytes]) -> Iterator[np.ndarray]:
+        """The examples that the class does not have yet. Their digests go into `found`."""
+        known = self.state.taught[name].digests if name in self.state.taught else frozenset()
+        for frames in self._prepared(samples):
+            if (mark := digest(frames)) not in known and mark not in found:
+                found.add(mark)
+                yield frames
+
+    def _tally(self, name: str, samples: list[Sample], engine: Engine) -> Tally:
+        total, found = np.zeros(self.state.network.feature_count, np.int64), set[bytes]()
+        for batch in batches(self._unseen(name, samples, found)):
+            total += self.run(batch, engine=engine).products.sum(0, dtype=np.int64)
+        return Tally(total, len(found), frozenset(found))
+
+    def _regulated(self, lessons: dict[str, list[Sample]]) -> np.ndarray:
+        """The threshold offsets after this increment."""
+        state = self.state
+        if state.safa is None:
+            return state.offsets
+        spikes, examples = np.zeros(len(state.offsets), np.int64), 0
+        for name, samples in lessons.items():
+            for batch in batches(self._unseen(name, samples, set())):
+                spikes += self.run(batch, count=True).spikes.sum(0, dtype=np.int64)
+                examples += len(batch)
+        if not examples:
+            return state.offsets
+        change = state.safa.regulate(spikes / examples / state.network.capacity, state.base_rates)
+        lowest = (LOWEST_THRESHOLD - 1) * state.network.thresholds
+        return np.maximum(state.offsets + change, lowest).astype(np.float32)
+
+
+def load(path: str | PathLike[str], threads: int = 1) -> Model:
+    """Open a model file. `threads` is how many the engine may use."""
+    try:
+        return Model(layout.rebuild(*container.unpack(container.read(Path(path)))), threads)
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from None
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+
+
+@contextmanager
+def editing(
+    path: str | PathLike[str], output: str | PathLike[str] | None = None, threads: int = 1
+) -> Iterator[Model]:
+    """Load a model and save it afterwards under one lock, so no other writer's work is lost."""
+    target = Path(path if output is None else output)
+    with container.locked(target):
+        model = load(path, threads)
+        yield model
+        model.save(target)

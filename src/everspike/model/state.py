@@ -1,0 +1,82 @@
+"""Everything that a model file holds, checked for consistency on construction."""
+
+from dataclasses import dataclass, field, replace
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from everspike.errors import ModelError
+from everspike.fewshot.calibration import Calibration
+from everspike.fewshot.safa import Safa
+from everspike.fewshot.tally import Tally
+from everspike.inputs import Encoder, Format
+from everspike.network import Input, Network
+from everspike.network.cost import Cost
+
+
+def network_input(form: Format, encoder: Encoder) -> Input:
+    """What a network receives when samples of this format pass through this encoder."""
+    plain = Input(*form.shape)
+    if encoder.code == "direct":
+        return plain
+    if plain.frames > 1:
+        raise ModelError(f"the {encoder.code} encoder takes images or sound: events are spikes")
+    return replace(plain, frames=encoder.steps, peak=encoder.peak, spiking=True)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    format: Format
+    encoder: Encoder
+    network: Network
+    """With the thresholds that training left."""
+    offsets: np.ndarray
+    """float32: what regulation has added to each threshold."""
+    base_rates: np.ndarray
+    """float32: each channel's spikes on the base data, as a share of the most it can fire."""
+    base_costs: tuple[Cost, ...]
+    """The mean cost of a base sample in each layer and the readout."""
+    base: dict[str, Tally]
+    taught: dict[str, Tally] = field(default_factory=dict)
+    calibration: Calibration = field(default_factory=Calibration)
+    safa: Safa | None = None
+    training: dict[str, Any] = field(default_factory=dict)
+    """The settings and results of training, for people to read."""
+
+    def __post_init__(self) -> None:
+        network = self.network
+        channels, features = network.thresholds.shape, (network.feature_count,)
+        tallies = [*self.base.values(), *self.taught.values()]
+        faults = {
+            "the preprocessing does not fit the network": (
+                network_input(self.format, self.encoder) != network.input
+            ),
+            "the channel statistics do not fit the network": not all(
+                values.shape == channels and values.dtype == np.float32 and abs(values).max() < 1e20
+                for values in (self.offsets, self.base_rates)
+            ),
+            "the operation counts do not fit the network": (
+                len(self.base_costs) != len(network.layers) + 1
+                or not all(isfinite(n) and n >= 0 for cost in self.base_costs for n in cost)
+            ),
+            "a class does not fit the network": any(
+                tally.total.shape != features or tally.count < 1 for tally in tallies
+            ),
+            "the projection does not fit the network": self.safa is not None
+            and not (
+                self.safa.adaptive.shape == channels
+                and self.safa.adaptive.dtype == bool
+                and self.safa.basis.shape[1:] == features
+                and self.safa.basis.dtype == np.float32
+                and (abs(self.safa.basis) < 2).all()
+            ),
+            "the training record is not a mapping": not isinstance(self.training, dict),
+        }
+        for fault, found in faults.items():
+            if found:
+                raise ModelError(fault)
+
+    @property
+    def method(self) -> str:
+        return "whitened" if self.safa is None else "safa"
