@@ -1,0 +1,110 @@
+"""Random changes that keep a sample's class, made on the device that trains."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from everspike.inputs import Format, ImageFormat
+from everspike.training.data import Samples
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Each range is the most change either way. Pairs are (horizontal, vertical)."""
+
+    shift: tuple[float, float]
+    """As a share of the side."""
+    stretch: tuple[float, float] = (0, 0)
+    degrees: float = 0
+    shear: float = 0
+    gain: float = 0
+    erase: float = 0
+    """The largest share of the rows, and of the columns, that is blanked."""
+    mirror: bool = False
+    border: str = "zeros"
+    variants: str | None = None
+    """Quarter "turns" or time "reversal", each a class of its own: more to tell apart."""
+
+    @property
+    def variant_count(self) -> int:
+        return {None: 1, "reversal": 2, "turns": 4}[self.variants]
+
+    def __call__(self, frames: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Change float (sample, frame, height, width, channel). Also returns each one's variant."""
+        count, steps, height, width, channels = frames.shape
+        variant = random.integers(self.variant_count, size=count)
+        images = frames.permute(0, 1, 4, 2, 3).flatten(1, 2)
+        maps = torch.from_numpy(self._maps(variant, height, width, random)).to(frames)
+        grid = functional.affine_grid(maps, list(images.shape), align_corners=False)
+        images = functional.grid_sample(images, grid, padding_mode=self.border, align_corners=False)
+        weights = np.exp(self.gain * random.uniform(-1, 1, (count, 1, 1)))
+        if self.erase:
+            weights = weights * self._kept(count, height, random)[:, :, None]
+            weights = weights * self._kept(count, width, random)[:, None, :]
+        images = (images * torch.from_numpy(weights).to(frames)[:, None]).clamp(0, 255)
+        changed = images.unflatten(1, (steps, channels)).permute(0, 1, 3, 4, 2)
+        return changed, torch.from_numpy(variant).to(frames.device)
+
+    def _maps(
+        self, variant: np.ndarray, height: int, width: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """For each sample, the affine map from a result's coordinates to the source's."""
+        count, sides = len(variant), np.array([width, height])
+        angle = math.radians(self.degrees) * random.uniform(-1, 1, count)
+        scale = np.exp(np.array(self.stretch) * random.uniform(-1, 1, (count, 2)))
+        if self.variants == "turns":
+            angle += variant * math.pi / 2
+        if self.variants == "reversal":
+            scale[:, 0] *= 1 - 2 * variant
+        if self.mirror:
+            scale[:, 0] *= random.choice([-1, 1], count)
+        cos, sin = np.cos(angle), np.sin(angle)
+        linear = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) * scale[:, None, :]
+        linear[:, :, 1] += linear[:, :, 0] * self.shear * random.uniform(-1, 1, (count, 1))
+        # Whole pixels, so that a shift alone does not blur.
+        pixels = np.rint(np.array(self.shift) * sides * random.uniform(-1, 1, (count, 2)))
+        return np.concatenate([linear, (2 * pixels / sides)[:, :, None]], axis=2)
+
+    def _kept(self, count: int, side: int, random: np.random.Generator) -> np.ndarray:
+        start = random.uniform(0, side, (count, 1))
+        length = random.uniform(0, self.erase * side, (count, 1))
+        return (np.arange(side) < start) | (np.arange(side) >= start + length)
+
+
+PHOTOS = Augmentation(shift=(0.1, 0.1), gain=0.15, border="reflection")
+DRAWINGS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, border="border")
+SOUNDS = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15)
+EVENTS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, gain=0.2)
+
+
+def handedness(samples: Samples) -> float:
+    """How far the most one-sided class's mean picture is from its mirror image.
+
+    The unit is the distance that chance alone would give, so classes that face either way score
+    about 1, and writing, arrows and anything always seen from one side score far more.
+    """
+    scores = []
+    for label in np.unique(samples.labels):
+        pictures = samples.read(np.flatnonzero(samples.labels == label)[:50]).astype(np.float32)
+        lopsided = pictures - pictures[:, :, :, ::-1]
+        chance = lopsided.var(0, ddof=1).sum() / len(pictures)
+        scores.append(np.square(lopsided.mean(0)).sum() / max(chance, 1e-6))
+    return float(max(scores))
+
+
+def choose(form: Format, samples: Samples, mirror: bool | None, variants: bool) -> Augmentation:
+    """What suits this kind of data. Only photos of things with no fixed side are mirrored."""
+    if form.kind == "sound":
+        return replace(SOUNDS, variants="reversal" if variants else None)
+    if isinstance(form, ImageFormat) and not form.plain:
+        if mirror is None:
+            enough = np.bincount(samples.labels).min() >= 50
+            mirror = bool(form.channels == 3 and enough and handedness(samples) < 4)
+        return replace(PHOTOS, mirror=mirror)
+    base = EVENTS if form.kind == "events" else DRAWINGS
+    square = form.shape[1] == form.shape[2]
+    return replace(base, mirror=bool(mirror), variants="turns" if variants and square else None)

@@ -1,0 +1,196 @@
+"""A whole training run: read, train within the budget, lower, save."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import distributed
+
+from everspike.errors import InputError, ModelError
+from everspike.inputs import Encoder, Format
+from everspike.inputs.folders import find_classes
+from everspike.model import Model, load
+from everspike.model.container import locked
+from everspike.model.model import class_name
+from everspike.model.state import network_input
+from everspike.nn import Backbone, fused, processes
+from everspike.training import augment, checkpoint, data, loop, lowering
+from everspike.training.data import Classes, Data
+from everspike.training.feed import Feed
+from everspike.training.finishing import Finisher
+from everspike.training.objective import Objective
+from everspike.training.optimizers import Optimizers
+from everspike.training.recipe import DEFAULT_MINUTES, Recipe
+from everspike.version import __version__
+
+MOST_EPOCHS = 300
+"""A run on the clock stops here, however much time is left."""
+FINE_TUNING_PACE = 0.4
+START_UP_SECONDS = 5
+
+log = logging.getLogger("everspike")
+
+
+def train(
+    source: str | PathLike[str] | Classes,
+    output: str | PathLike[str],
+    recipe: Recipe | None = None,
+    *,
+    kind: str = "image",
+    start: str | PathLike[str] | None = None,
+    resume: bool = False,
+    force: bool = False,
+) -> Model | None:
+    """Train on a folder of classes, or on samples of one `kind` by class name, and save the model.
+
+    `start` is a model whose network to go on from. Under torchrun only the first process saves and
+    returns the model.
+    """
+    began, recipe, target = time.monotonic(), recipe or Recipe(), Path(output)
+    _check_target(target, force)
+    saved_at, saved = checkpoint.path_for(target), None
+    if saved_at.exists() and resume:
+        recipe, saved = checkpoint.read(saved_at, recipe)
+    elif saved_at.exists() and not force:
+        raise ModelError(
+            f"{saved_at}: an interrupted run is here; use --resume, or --force to start again"
+        )
+    elif resume:
+        log.info("There is no interrupted run to resume: starting from the beginning.")
+
+    validation: Classes = {}
+    if isinstance(source, str | PathLike):
+        kind, classes = find_classes(source)
+        validation = find_classes(source, kind, "val").files
+    else:
+        classes = {class_name(name): list(samples) for name, samples in source.items()}
+    data.check_amount(classes)
+    recipe, origin = recipe.settled(kind), None if start is None else load(start)
+    form = data.choose_format(kind, classes, recipe) if origin is None else origin.state.format
+    encoder = Encoder(recipe.encoder, recipe.dynamics()[1], recipe.seed)
+    network_input(form, encoder)  # refuses an unsuitable encoder before the data is read
+
+    prepared = data.prepare(form, classes, validation, recipe.seed, target.parent)
+    with closing(prepared.training), closing(prepared.held_out), _device() as device:
+        run = _Run(prepared, encoder, recipe, device)
+        if saved is not None:
+            run.resume(saved, saved_at)
+        else:
+            run.begin(origin, began)
+        run.fit(saved_at)
+        if processes.rank() > 0:
+            return None
+        model = run.finisher.finish(run.record())
+    with locked(target):
+        _check_target(target, force)
+        model.save(target)
+    checkpoint.remove(saved_at)
+    return model
+
+
+def _check_target(target: Path, force: bool) -> None:
+    if target.is_dir() or not target.parent.is_dir():
+        raise ModelError(f"{target}: a model needs a file name in a folder that exists")
+    if target.exists() and not force:
+        raise ModelError(f"{target}: already exists; use --force to replace it")
+
+
+@contextmanager
+def _device() -> Iterator[torch.device]:
+    """This process's device, and under torchrun its place in the group."""
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.cuda.set_device(device)
+    fused.keep_freed_memory()
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield device
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield device
+    finally:
+        distributed.destroy_process_group()
+
+
+class _Run:
+    def __init__(
+        self, samples: Data, encoder: Encoder, recipe: Recipe, device: torch.device
+    ) -> None:
+        if recipe.batch_size % processes.count():
+            raise InputError(f"the batch size must divide among {processes.count()} processes")
+        form: Format = samples.format
+        self.data, self.recipe, is_safa = samples, recipe, recipe.method == "safa"
+        changes = augment.choose(form, samples.training, recipe.mirror, variants=not is_safa)
+        self.feed = Feed(samples.training, changes, encoder, recipe.batch_size, device)
+        torch.manual_seed(recipe.seed)
+        backbone = Backbone(recipe.backbone, form.shape[1:], *recipe.dynamics())
+        outputs = len(samples.names) * changes.variant_count
+        self.objective = Objective(backbone, outputs, is_safa, recipe.rate_penalty).to(device)
+        self.finisher = Finisher(backbone, samples, encoder, recipe)
+        self.optimizers, self.position = Optimizers(self.objective), loop.Position()
+        self.seconds = math.inf
+        log.info(
+            f"Training on {len(samples.training):,} samples of {len(samples.names):,} classes on "
+            f"the {'GPU' if device.type == 'cuda' else 'CPU'}, "
+            f"with {len(samples.held_out):,} held out."
+        )
+
+    def begin(self, origin: Model | None, began: float) -> None:
+        if origin is not None:
+            lowering.restore(self.objective.backbone, origin.engine.network, self.feed.batch(0)[0])
+            self.objective.aim_at_means(map(self.feed.batch, range(1, 41)))
+            self.optimizers.pace = FINE_TUNING_PACE
+        finishing = self.finisher.seconds_needed()  # also proves that the engine can run it
+        if self.recipe.epochs is None:
+            budget = 60 * (self.recipe.minutes or DEFAULT_MINUTES)
+            left = 0.99 * budget - (time.monotonic() - began) - finishing - START_UP_SECONDS
+            if left < budget / 4:
+                log.warning(
+                    "Reading and measuring take most of the time given: this will run over."
+                )
+            own = torch.tensor(max(left, budget / 4), device=self.feed.device)
+            self.seconds = processes.mean(own).item()
+
+    def resume(self, saved: dict[str, Any], path: Path) -> None:
+        if saved["data"] != self.data.training.fingerprint:
+            raise ModelError(f"{path}: that run had other data; delete it to start again")
+        self.objective.load_state_dict(saved["objective"])
+        self.optimizers.load_state_dict(saved["optimizers"])
+        self.position, self.seconds = loop.Position(**saved["position"]), saved["seconds"]
+        log.info(f"Resuming at {self.position.progress:.0%}.")
+
+    def fit(self, path: Path) -> None:
+        def save() -> None:
+            if processes.rank() == 0:
+                checkpoint.write(
+                    path,
+                    self.recipe,
+                    data=self.data.training.fingerprint,
+                    objective=self.objective.state_dict(),
+                    optimizers=self.optimizers.state_dict(),
+                    position=asdict(self.position),
+                    seconds=self.seconds,
+                )
+
+        steps = (self.recipe.epochs or MOST_EPOCHS) * self.feed.steps_an_epoch
+        loop.fit(
+            self.objective, self.optimizers, self.feed, self.position, (steps, self.seconds), save
+        )
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "version": __version__,
+            "recipe": asdict(self.recipe),
+            "samples": len(self.data.training),
+            "epochs": round(self.position.step / self.feed.steps_an_epoch, 2),
+            "mirrored": self.feed.augmentation.mirror,
+        }
