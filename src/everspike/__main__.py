@@ -1,0 +1,3 @@
+from everspike.cli import main
+
+main()

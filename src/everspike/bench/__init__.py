@@ -1,0 +1,1 @@
+"""Benchmarks. They run the same model, engine and trainer as users do."""
