@@ -19,7 +19,9 @@ class Calibration:
     """The least score of a sample that resembles a class."""
 
     def __post_init__(self) -> None:
-        if not (0 <= self.noise < 1e9 and abs(self.known_score or 0) < 1e9):
+        if not (
+            0 <= self.noise < 1e9 and (self.known_score is None or abs(self.known_score) < 1e9)
+        ):
             raise ModelError("the calibration must be finite")
 
     def gain(self, examples: int) -> float:

@@ -81,19 +81,21 @@ SOUNDS = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15)
 EVENTS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, gain=0.2)
 
 
-def handedness(samples: Samples) -> float:
-    """How far the most one-sided class's mean picture is from its mirror image.
+def faces_either_way(samples: Samples) -> bool:
+    """Whether every class's mean picture is about as near its mirror image as chance allows.
 
-    The unit is the distance that chance alone would give, so classes that face either way score
-    about 1, and writing, arrows and anything always seen from one side score far more.
+    In units of that chance distance, photos of things score about 1, and writing, arrows and
+    anything always seen from one side score far more. Telling them apart takes 50 pictures.
     """
+    if np.bincount(samples.labels).min() < 50:
+        return False
     scores = []
     for label in np.unique(samples.labels):
         pictures = samples.read(np.flatnonzero(samples.labels == label)[:50]).astype(np.float32)
         lopsided = pictures - pictures[:, :, :, ::-1]
         chance = lopsided.var(0, ddof=1).sum() / len(pictures)
         scores.append(np.square(lopsided.mean(0)).sum() / max(chance, 1e-6))
-    return float(max(scores))
+    return bool(np.median(scores) < 1.5 and max(scores) < 8)
 
 
 def choose(form: Format, samples: Samples, mirror: bool | None, variants: bool) -> Augmentation:
@@ -102,8 +104,7 @@ def choose(form: Format, samples: Samples, mirror: bool | None, variants: bool) 
         return replace(SOUNDS, variants="reversal" if variants else None)
     if isinstance(form, ImageFormat) and not form.plain:
         if mirror is None:
-            enough = np.bincount(samples.labels).min() >= 50
-            mirror = bool(form.channels == 3 and enough and handedness(samples) < 4)
+            mirror = form.channels == 3 and faces_either_way(samples)
         return replace(PHOTOS, mirror=mirror)
     base = EVENTS if form.kind == "events" else DRAWINGS
     square = form.shape[1] == form.shape[2]

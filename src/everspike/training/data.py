@@ -18,8 +18,9 @@ Classes = Mapping[str, Sequence[Sample]]
 
 FEWEST_A_CLASS = 5
 FEW_IN_ALL = 300
+HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT = 30
-"""For each class. Below that a tenth is held out, and at least one."""
+"""For each class."""
 
 log = logging.getLogger("everspike")
 
@@ -104,7 +105,7 @@ def prepare(form: Format, classes: Classes, validation: Classes, seed: int, fold
     training, held_out = [], []
     for label, name in enumerate(names):
         members, kept = classes[name], validation.get(name, ())
-        share = 0 if kept else min(max(len(members) // 10, 1), MOST_HELD_OUT)
+        share = 0 if kept else min(max(int(len(members) * HELD_OUT_SHARE), 1), MOST_HELD_OUT)
         order = random.permutation(len(members))
         held_out += [(sample, label) for sample in (*kept, *(members[i] for i in order[:share]))]
         training += [(members[i], label) for i in sorted(order[share:])]

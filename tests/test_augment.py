@@ -1,0 +1,48 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from samples import drawing
+
+from everspike.inputs import ImageFormat
+from everspike.training import augment
+from everspike.training.data import Samples
+
+
+def mirrors(pictures, tmp_path, asked=None):
+    form = ImageFormat.fit(pictures)
+    items = [(picture, number % 2) for number, picture in enumerate(pictures)]
+    with closing(Samples(form, items, tmp_path)) as samples:
+        return augment.choose(form, samples, asked, variants=True).mirror
+
+
+def textures(count):
+    return list(np.random.default_rng(0).integers(60, 256, (count, 16, 16, 3), np.uint8))
+
+
+def test_only_photos_without_a_fixed_side_are_mirrored(tmp_path):
+    writing = [drawing(take % 2, take) for take in range(120)]
+    pairs = zip(writing, textures(120), strict=True)
+    photographed = [np.minimum(ink[..., None], paper) for ink, paper in pairs]
+    assert mirrors(textures(120), tmp_path)
+    assert not mirrors(textures(120), tmp_path, asked=False)
+    assert not mirrors(textures(20), tmp_path)
+    assert not mirrors(writing, tmp_path)
+    assert not mirrors(photographed, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("variants", "expected"),
+    [
+        ("turns", lambda frames, variant: frames.rot90(variant, (1, 2))),
+        ("reversal", lambda frames, variant: frames.flip(2) if variant else frames),
+    ],
+)
+def test_a_variant_is_the_exact_turn_or_reversal_of_every_frame(variants, expected):
+    frames = torch.rand(20, 3, 6, 6, 2, generator=torch.Generator().manual_seed(0)) * 255
+    change = augment.Augmentation(shift=(0, 0), variants=variants)
+    changed, numbers = change(frames, np.random.default_rng(0))
+    assert len(numbers.unique()) == change.variant_count
+    for before, after, number in zip(frames, changed, numbers.tolist(), strict=True):
+        torch.testing.assert_close(after, expected(before, number), atol=1e-3, rtol=0)

@@ -1,0 +1,92 @@
+"""Training and inference run the same neurons."""
+
+from math import prod
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_digits
+
+from everspike.engine import PATHS, Engine, reference
+from everspike.inputs import Encoder
+from everspike.network import Input
+from everspike.nn import Backbone, Neuron, firing, fused
+from everspike.training import Recipe, lowering, train
+from everspike.training.feed import as_activity
+
+CASES = [
+    ("small", 1, 4, 1),
+    ("small", 4, 1, 1),
+    ("small", 4, 3, 3),
+    ("vgg5", 1, 4, 4),
+    ("vgg9", 1, 4, 1),
+]
+
+
+def lowered(name, burst, steps, frames):
+    torch.manual_seed(0)
+    source = Input(frames, 18, 21, 3)
+    backbone = Backbone(name, source.shape[1:], Neuron(burst=burst), steps)
+    samples = torch.randint(0, 256, (4, *source.shape), dtype=torch.uint8)
+    activity = as_activity(samples.float(), Encoder())
+    with torch.no_grad():
+        for block in backbone.blocks:
+            # Weights that int8 holds exactly: an untrained network magnifies any rounding.
+            unit = block.weight.abs().amax((1, 2, 3), keepdim=True) / 127
+            block.weight.copy_((block.weight / unit).round() * unit)
+            block.threshold.uniform_(0.7, 1.3)
+            block.gain.mul_(torch.randn_like(block.gain).sign())
+        backbone(activity)
+    network = lowering.lower(backbone.eval(), source, lowering.linear_map(backbone))
+    return backbone, network, samples.numpy(), activity
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("fire", [firing.fire, fused.fire])
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_torch_layers_the_reference_and_the_engine_give_the_same_spikes(case, fire):
+    backbone, network, samples, _ = lowered(*case)
+    expected = reference.trace(network, samples[0])
+    activity = torch.from_numpy(samples[0]).float()[:, None]
+    for block, layer, spikes in zip(backbone.blocks, network.layers, expected, strict=True):
+        block.weight.copy_(torch.from_numpy(layer.weight).permute(3, 2, 0, 1))
+        given = (
+            block.convolve(activity),
+            *map(torch.from_numpy, (layer.scale, layer.bias, layer.threshold)),
+        )
+        unpooled = fire(*given, firing.Firing(block.how.neuron, block.how.steps))
+        assert 0.02 < np.mean(spikes > 0) < 0.6
+        assert np.array_equal(unpooled[:, 0], spikes)
+        activity = (fire(*given, block.how) * prod(block.how.pool)).round()
+    for path in PATHS:
+        assert all(map(np.array_equal, Engine(network, path).trace(samples[0]), expected))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("case", CASES[:4], ids=str)
+def test_lowering_and_restoring_keep_the_function(case):
+    backbone, network, samples, activity = lowered(*case)
+    features = network.readout.features(Engine(network).run(samples).products)
+    expected = backbone(activity).mean(0)
+    assert np.linalg.norm(features - expected.numpy()) < 0.02 * expected.norm()
+
+    restored = Backbone(case[0], samples.shape[2:], Neuron(burst=case[1]), case[2])
+    lowering.restore(restored, network, activity)
+    again = lowering.lower(restored, network.input, lowering.linear_map(backbone))
+    for old, new in zip(network.layers, again.layers, strict=True):
+        np.testing.assert_allclose(
+            new.weight * new.scale, old.weight * old.scale / old.threshold, 1e-4
+        )
+        np.testing.assert_allclose(new.bias, old.bias / old.threshold, atol=1e-4)
+
+
+def test_int8_is_within_half_a_point_of_float_on_real_digits(tmp_path, monkeypatch):
+    monkeypatch.setattr("everspike.training.data.HELD_OUT_SHARE", 0.5)
+    monkeypatch.setattr("everspike.training.data.MOST_HELD_OUT", 100)
+    digits = load_digits()
+    images = (digits.images * 15).astype(np.uint8)
+    classes = {str(digit): images[digits.target == digit] for digit in range(10)}
+    record = train(classes, tmp_path / "digits.espk", Recipe(epochs=5)).state.training
+    assert record["held_out_samples"] > 850
+    assert record["held_out_accuracy"] > 0.95
+    assert abs(record["held_out_accuracy"] - record["held_out_float_accuracy"]) <= 0.005

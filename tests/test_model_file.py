@@ -1,0 +1,161 @@
+"""A model on disk is whole or refused, whatever happens to it. EVERSPIKE_FUZZ adds cases."""
+
+import copy
+import errno
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from samples import drawings, refusal, untrained_model, write_drawings
+
+import everspike
+from everspike.model import container, layout, reports
+
+FUZZ = int(os.environ.get("EVERSPIKE_FUZZ", "1"))
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):
+    with safe_open(model_file, "numpy") as file:
+        metadata = json.loads(file.metadata()["everspike"])
+        assert file.get_tensor("network/0/weight").dtype == np.int8
+    blanked = model_file.read_bytes().replace(metadata["checksum"].encode(), b"0" * 64)
+    assert hashlib.sha256(blanked).hexdigest() == metadata["checksum"]
+    assert metadata["format_version"] == 1
+
+
+@pytest.mark.parametrize("version", range(1, container.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", ["image-safa", "sound", "events"])
+def test_files_of_every_released_format_open_whole(version, name):
+    expected = json.loads((FIXTURES / f"format-{version}/expected.json").read_text("utf-8"))[name]
+    model = everspike.load(FIXTURES / f"format-{version}/{name}.espk")
+    probe = FIXTURES / f"format-{version}" / expected["probe"]
+    assert reports.describe(model)["examples"] == expected["examples"]
+    np.testing.assert_allclose(model.scores([probe])[0], expected["scores"], atol=0.01)
+    assert model.learn("taught", [probe]) == 0
+
+
+def test_every_flipped_byte_and_every_cut_is_detected():
+    data = (FIXTURES / "format-1/image-safa.espk").read_bytes()
+    container.unpack(data)
+    for position in range(len(data)):
+        flipped = bytearray(data)
+        flipped[position] ^= 1 << position % 8
+        for damaged in (bytes(flipped), data[:position]):
+            with pytest.raises(everspike.ModelError):
+                container.unpack(damaged)
+    with pytest.raises(everspike.ModelError):
+        container.unpack(data + b" ")
+
+
+def test_a_newer_format_is_refused_with_the_remedy(model, tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(container, "FORMAT_VERSION", 7)
+        model.save(tmp_path / "later.espk")
+    assert "format 7 is newer than this release" in refusal("info", tmp_path / "later.espk")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.espk").open("wb") as file:
+        file.truncate(container.MAX_BYTES + 1)
+    assert "limit of 1,024 MiB" in refusal("info", tmp_path / "huge.espk")
+
+
+ODD_VALUES = [None, True, -1, 0, 1, 2, 3, 255, 4096, 2**31, 10**400, 0.5, float("nan"), "x", [], {}]
+
+
+def places(value):
+    keys = (
+        range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()
+    )
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+def tamper(description, arrays, random):
+    if random.random() < 0.5:
+        options = list(places(description))
+        holder, key = options[random.integers(len(options))]
+        holder[key] = copy.copy(ODD_VALUES[random.integers(len(ODD_VALUES))])
+        if random.random() < 0.1:
+            del holder[key]
+        return
+    name = random.choice(sorted(arrays))
+    array = arrays.pop(name)
+    changes = [
+        array[1:],
+        array[..., 1:],
+        array.T,
+        array.ravel(),
+        array[None],
+        np.concatenate([array, array]),
+        array.astype(random.choice(["u1", "i1", "i4", "i8", "f4", "f8", "?"])),
+        np.frombuffer(random.bytes(array.nbytes), array.dtype).reshape(array.shape),
+    ]
+    if random.random() < 0.9:
+        arrays[name] = changes[random.integers(len(changes))]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["image-safa", "sound", "events"])
+def test_an_inconsistent_file_with_a_valid_checksum_is_refused_or_works(name):
+    folder, refused, cases = FIXTURES / "format-1", 0, 400 * FUZZ
+    original = layout.flatten(everspike.load(folder / f"{name}.espk").state)
+    for seed in range(cases):
+        random, (description, arrays) = np.random.default_rng(seed), copy.deepcopy(original)
+        for _ in range(random.integers(1, 3)):
+            tamper(description, arrays, random)
+        try:
+            model = everspike.Model(
+                layout.rebuild(*container.unpack(container.pack(description, arrays)))
+            )
+            frames = random.integers(0, 256, model.state.format.shape, np.uint8)
+            assert model.classify([frames])[0].label in model.classes
+            json.dumps(reports.describe(model))
+        except everspike.ModelError:
+            refused += 1
+    assert cases / 2 < refused < cases
+
+
+def test_a_full_disk_leaves_the_old_model(model_file, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    original, new = model_file.read_bytes(), write_drawings(tmp_path / "new", [3])
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space left" in refusal("learn", model_file, new)
+    assert model_file.read_bytes() == original
+    assert not list(tmp_path.glob("*.partial"))
+
+
+def test_saving_keeps_permissions_and_links(model, model_file, tmp_path):
+    model_file.chmod(0o600)
+    (tmp_path / "link.espk").symlink_to(model_file)
+    model.learn("new", drawings(5))
+    model.save(tmp_path / "link.espk")
+    assert "new" in everspike.load(model_file).classes
+    assert model_file.stat().st_mode & 0o777 == 0o600
+
+
+def test_eight_simultaneous_commands_leave_all_eight_classes(model_file, tmp_path):
+    folders = sorted(write_drawings(tmp_path / "new", range(10, 18)).iterdir())
+    command = [sys.executable, "-m", "everspike", "learn", model_file, "--name"]
+    running = [subprocess.Popen([*command, folder.name, folder]) for folder in folders]
+    assert [process.wait() for process in running] == [0] * 8
+    assert sorted(everspike.load(model_file).state.taught) == [folder.name for folder in folders]
+
+
+def test_killing_learn_at_200_moments_leaves_the_old_model_or_the_new(tmp_path):
+    untrained_model().save(tmp_path / "model.espk")
+    write_drawings(tmp_path / "new", [3], range(2))
+    command = [sys.executable, Path(__file__).with_name("kill_learn.py"), tmp_path]
+    outcomes = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+    assert sorted(outcomes) == ["new", "old"]
+    assert sum(outcomes.values()) == 200
