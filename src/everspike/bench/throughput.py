@@ -28,6 +28,8 @@ from everspike.training.optimizers import Optimizers
 
 BATCH = 32
 CLASSES = 60
+WARM_UP_STEPS = 3
+"""The first steps are slowed by touching new memory."""
 # Far into the schedule the weights hardly move, so firing rates stay those of the model given.
 PROGRESS = 0.99
 
@@ -67,7 +69,8 @@ def _start(build: Callable[[], Step], threads: int) -> None:
     torch.set_num_threads(threads)
     fused.keep_freed_memory()
     _step = build()
-    _step()
+    for _ in range(WARM_UP_STEPS):
+        _step()
 
 
 def _advance() -> None:

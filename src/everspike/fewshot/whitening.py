@@ -5,7 +5,7 @@ It becomes the network's readout, so it costs nothing at run time and never chan
 
 import numpy as np
 
-SHRINKAGE = 0.3
+SHRINKAGE = 1.0
 """Added to each direction's variance, as a share of their mean, so that quiet ones stay quiet."""
 
 

@@ -27,10 +27,11 @@ def supports(currents: Tensor, how: Firing) -> bool:
 
 @cache
 def _draws() -> np.ndarray:
-    """|z| for z ~ N(0, 1), as the mean of each of `DRAW_LEVELS` equally likely intervals."""
+    """|z| for z ~ N(0, 1), as the means of equally likely intervals: shuffled, and wrapped round."""
     edges = torch.special.ndtri(torch.linspace(0.5, 1, _neuron.DRAW_LEVELS + 1).double())
     density = torch.exp(-0.5 * edges**2) / np.sqrt(2 * np.pi)
-    return (-2 * _neuron.DRAW_LEVELS * density.diff()).float().numpy()
+    means = (-2 * _neuron.DRAW_LEVELS * density.diff()).float().numpy()
+    return np.pad(np.random.default_rng(0).permutation(means), (0, _neuron.LANES), "wrap")
 
 
 def _layout(currents: Tensor, how: Firing) -> tuple[float, ...]:

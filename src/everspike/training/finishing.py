@@ -46,7 +46,8 @@ class Finisher:
         runs = len(training) / self.threads + min(len(training), WHITENING_SAMPLES)
         runs += len(self.data.held_out) + METERED_SAMPLES
         seconds = (middle - start) * runs + (time.monotonic() - middle) * len(self.data.held_out)
-        return 1.5 * seconds / len(frames) + 2
+        decomposing = 0.4 * (len(readout[0]) / 1024) ** 3
+        return 1.3 * seconds / len(frames) + decomposing + 1
 
     def finish(self, record: dict[str, Any]) -> Model:
         """`record` describes the run. The held-out accuracies are added to it."""

@@ -22,10 +22,12 @@ INLINE size_t pooled_size(const job *w) { return (size_t)w->cells * w->channels;
 /* How far apart consecutive steps' currents lie: a single frame serves them all. */
 INLINE size_t step_stride(const job *w) { return w->frames > 1 ? w->samples * sample_size(w) : 0; }
 
-INLINE uint32_t scramble(uint32_t x) {
-    x = (x ^ (x >> 16)) * 0x85ebca6bu;
-    x = (x ^ (x >> 13)) * 0xc2b2ae35u;
-    return x ^ (x >> 16);
+/* SplitMix64's finaliser, which turns a counter into random bits. */
+INLINE uint64_t scramble(uint64_t x) {
+    x *= 0x9e3779b97f4a7c15u;
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111ebu;
+    return x ^ (x >> 31);
 }
 
 /* exp(-x) for x >= 0 within 2e-5, as the 16th power of a short series. The cap keeps the
@@ -37,20 +39,17 @@ INLINE float decay(float x) {
     return r * r;
 }
 
-INLINE float one_draw(const float *draws, uint32_t bits, float reach) {
-    float draw = draws[(int)(bits % DRAW_LEVELS)];
-    return reach < draw ? draw : 0;
-}
-
-/* The spike's derivative. Draws come from hashing a counter, ten bits to a draw. */
-INLINE float slope(int gradient, float distance, const float *draws, uint32_t counter) {
-    float reach = fabsf(distance) / DELTA;
+/* The spike's derivative. Twelve random bits pick each draw from a shuffled table. The lanes read
+ * on from there, so each neuron's draws are independent and a vector of them is one load. */
+INLINE float slope(int gradient, float distance, const float *draws, uint64_t bits, int lane) {
+    float reach = fabsf(distance) / DELTA, total = 0;
     if (gradient == ZEROTH_ORDER_MEAN) return decay(reach * reach / 2) * (0.39894228f / DELTA);
     if (gradient == SURROGATE) return fabsf(distance) < 1 ? 1 - fabsf(distance) : 0;
-    uint32_t a = scramble(counter), b = scramble(a + 0x9e3779b9u);
-    float total = one_draw(draws, a, reach) + one_draw(draws, a >> 10, reach) +
-                  one_draw(draws, a >> 20, reach) + one_draw(draws, b, reach) +
-                  one_draw(draws, b >> 10, reach);
+#pragma GCC unroll 5
+    for (int n = 0; n < DRAWS; n++) {
+        float draw = (draws + (bits >> 12 * n) % DRAW_LEVELS)[lane];
+        total += reach < draw ? draw : 0;
+    }
     return total * (1 / (2 * DELTA * DRAWS));
 }
 
@@ -125,19 +124,20 @@ INLINE void unroll(const job *w, int gradient, int sample, size_t at, int channe
     float *outgoing = w->outgoing + sample * sample_size(w) + at;
     float *sums = w->sums + (size_t)sample * 2 * w->channels + channel;
     float voltage[MAX_STEPS][LANES], later[LANES] = {0}, total[LANES] = {0};
-    uint32_t counter = scramble(w->seed + w->first_sample + sample) + at * w->steps * w->burst;
+    uint64_t counter = w->stream + at * w->steps * w->burst;
     integrate(w, current, channel, voltage);
     for (int t = w->steps - 1; t >= 0; t--) {
         const float *above = incoming + t * w->samples * pooled_size(w), *u = voltage[t];
+        uint64_t bits = scramble(counter++);
         EACH_LANE {
             float kept = w->leak * later[i];
-            float first = slope(gradient, u[i] - threshold[i], w->draws, counter + i);
+            float first = slope(gradient, u[i] - threshold[i], w->draws, bits, i);
             later[i] = first * (share * above[i] - kept * u[i]) + (u[i] > threshold[i] ? 0 : kept);
         }
-        counter += LANES;
-        for (int k = 2; k <= w->burst; k++, counter += LANES) {
+        for (int k = 2; k <= w->burst; k++) {
+            bits = scramble(counter++);
             EACH_LANE later[i] +=
-                share * above[i] * slope(gradient, u[i] - k * threshold[i], w->draws, counter + i);
+                share * above[i] * slope(gradient, u[i] - k * threshold[i], w->draws, bits, i);
         }
         EACH_LANE total[i] += later[i];
         if (t < w->frames) {
@@ -168,7 +168,8 @@ INLINE void through_neurons(const job *w, int gradient, int sample) {
         }
 }
 
-INLINE void through_each_gradient(const job *w, int sample) {
+INLINE void through_each_gradient(job *w, int sample) {
+    w->stream = scramble((uint64_t)w->seed << 32 | (w->first_sample + sample));
     if (w->gradient == ZEROTH_ORDER) through_neurons(w, ZEROTH_ORDER, sample);
     else if (w->gradient == SURROGATE) through_neurons(w, SURROGATE, sample);
     else through_neurons(w, ZEROTH_ORDER_MEAN, sample);

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { LANES = 16, MAX_STEPS = 64, DRAW_LEVELS = 1024 };
+enum { LANES = 16, MAX_STEPS = 64, DRAW_LEVELS = 4096 };
 enum gradient { ZEROTH_ORDER, ZEROTH_ORDER_MEAN, SURROGATE };
 
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     float *spikes, *outgoing, *sums;
     int gradient;
     uint32_t seed, first_sample;
+    uint64_t stream; /* where one sample's random numbers start */
 } job;
 
 /* sums = the currents' sums and sums of squares. */

@@ -34,7 +34,9 @@ static int is_consistent(const call *c) {
     double maps = (double)w->samples * w->channels;
     double full = maps * w->frames * w->height * w->width;
     double pooled = maps * w->steps * (w->height / w->pool_height) * (w->width / w->pool_width);
-    double floats[ROLES] = {full, 3. * w->channels, pooled, DRAW_LEVELS, pooled, full, 2 * maps};
+    double floats[ROLES] = {
+        full, 3. * w->channels, pooled, DRAW_LEVELS + LANES, pooled, full, 2 * maps,
+    };
     for (int role = 0; role < ROLES; role++)
         if (c->buffers[role].obj && c->buffers[role].len != floats[role] * sizeof(float)) return 0;
     return 1;
