@@ -28,7 +28,7 @@ def extension(name: str, sources: str, flags: list[str], link: list[str]) -> Ext
 
 setup(
     ext_modules=[
-        extension("everspike.engine._core", "c/*.c", EXACT, []),
+        extension("everspike.engine._core", "c/*.c", EXACT, ["-pthread"]),
         extension("everspike.nn._neuron", "c/neuron*.c", [*EXACT, *LANEWISE, *OPENMP], OPENMP),
         extension("everspike.nn._sparse", "c/sparse*.c", OPENMP, OPENMP),
     ],

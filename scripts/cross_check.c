@@ -60,7 +60,7 @@ static void report(const es_network *network, es_kernel kernel, const uint8_t *i
     uint8_t *products = allocate(bytes), *counts = products + sizes.products;
     uint8_t *trace = counts + sizes.counts, *stepped = trace + sizes.trace;
 
-    require(es_run(plan, 1, input, products, counts, trace) == ES_OK, "no memory");
+    require(es_run(plan, 2, 1, input, products, counts, trace) == ES_OK, "no memory");
     es_state *state = es_start(plan, input);
     require(state, "no memory");
     while (es_step(state, stepped)) continue;

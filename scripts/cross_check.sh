@@ -9,7 +9,7 @@ trap 'rm -rf "$build"' EXIT
 core=src/everspike/engine/c
 compile=(aarch64-linux-gnu-gcc -O3 -std=gnu11 -Wall -Werror -ffp-contract=off -I"$core")
 "${compile[@]}" -S "$core/portable.c" -o "$build/portable.s"
-"${compile[@]}" -static scripts/cross_check.c "$core"/{pack,run}.c "$build/portable.s" \
+"${compile[@]}" -static -pthread scripts/cross_check.c "$core"/{pack,run}.c "$build/portable.s" \
     -o "$build/driver"
 
 # The event kernel's shift-and-add and multiply-add, the neuron's comparison, and the planes' split.

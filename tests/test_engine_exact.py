@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from networks import random_inputs, random_network, rounding_case, saturated_case, with_readout
 
-from everspike.engine import PATHS, Engine, reference
+from everspike.engine import PATHS, Engine, reference, runner
 from everspike.network import Input, Network, Readout, SpikingConv
 
 
@@ -59,6 +59,19 @@ def test_a_network_worked_by_hand() -> None:
 def test_random_networks(seed: int) -> None:
     network = random_network(seed)
     assert_engines_match_reference(network, random_inputs(network, 2, seed))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_threads_share_one_sample(seed, monkeypatch):
+    monkeypatch.setattr(runner, "TEAM_UPDATES", 0)
+    network = random_network(seed)
+    inputs = random_inputs(network, 1, seed)
+    expected, spikes = reference.run(network, inputs), reference.trace(network, inputs[0])
+    for path in PATHS:
+        for kernel, threads in (("events", 2), ("dense", 3), ("auto", 20)):
+            engine = Engine(network, path, threads, kernel)
+            assert all(map(np.array_equal, engine.run(inputs, count=True), expected))
+            assert all(map(np.array_equal, engine.trace(inputs[0]), spikes))
 
 
 @pytest.mark.parametrize("burst", [1, 4, 15])

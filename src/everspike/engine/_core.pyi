@@ -23,6 +23,7 @@ def run(
     products: np.ndarray,
     counts: np.ndarray,
     traces: np.ndarray = ...,
+    threads: int = ...,
     /,
 ) -> None: ...
 def start(plan: _Plan, sample: np.ndarray, /) -> _State: ...

@@ -18,6 +18,9 @@ PATHS = _core.paths()
 Kernel = Literal["auto", "events", "dense"]
 """In the order of `es_kernel` in the C core."""
 
+TEAM_UPDATES = 400_000
+"""A sample with fewer neuron updates is over too soon to repay starting a thread."""
+
 
 def _describe(layer: SpikingConv) -> tuple[object, ...]:
     arrays = map(np.ascontiguousarray, (layer.weight, layer.scale, layer.bias, layer.threshold))
@@ -29,9 +32,9 @@ def _describe(layer: SpikingConv) -> tuple[object, ...]:
 class Engine:
     """Runs one network. It keeps nothing between calls, so threads can share it.
 
-    `path` is one of `PATHS`, by default the first. `threads` share out a batch's samples. `kernel`
-    overrides the choice that is otherwise made for each layer and sample. None of the three
-    changes an answer.
+    `path` is one of `PATHS`, by default the first. `threads` share out a batch's samples, or a
+    single sample's rows. `kernel` overrides the choice that is otherwise made for each layer and
+    sample. None of the three changes an answer.
     """
 
     network: Network = field(repr=False)
@@ -69,7 +72,7 @@ class Engine:
         spikes = np.empty((len(inputs), channels), np.int64)
         threads = min(self.threads, len(inputs))
         if threads <= 1:
-            _core.run(self._plan, inputs, products, spikes)
+            _core.run(self._plan, inputs, products, spikes, np.empty(0), self._team())
         else:
             # Imported here because it loads logging, which a single prediction has no use for.
             from concurrent.futures import ThreadPoolExecutor
@@ -85,7 +88,8 @@ class Engine:
         ends = np.cumsum([prod(shape) for shape in shapes])
         spikes = np.empty(ends[-1], np.uint8)
         products = np.empty(self.network.feature_count, np.int32)
-        _core.run(self._plan, self._checked(sample, batch=False), products, np.empty(0), spikes)
+        sample = self._checked(sample, batch=False)
+        _core.run(self._plan, sample, products, np.empty(0), spikes, self._team())
         return list(map(np.reshape, np.split(spikes, ends[:-1]), shapes))
 
     def steps(self, sample: np.ndarray) -> Iterator[np.ndarray]:
@@ -98,6 +102,13 @@ class Engine:
             return products
 
         return (advance() for _ in range(self.network.steps))
+
+    def _team(self) -> int:
+        """How many threads share one sample."""
+        if self.threads == 1:
+            return 1
+        updates = self.network.steps * sum(map(prod, self.network.shapes))
+        return self.threads if updates >= TEAM_UPDATES else 1
 
     def _checked(self, values: np.ndarray, batch: bool) -> np.ndarray:
         source = self.network.input

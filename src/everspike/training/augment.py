@@ -24,6 +24,8 @@ class Augmentation:
     gain: float = 0
     erase: float = 0
     """The largest share of the rows, and of the columns, that is blanked."""
+    noise: float = 0
+    """The highest level, out of 255, of a noise floor that half the samples get."""
     mirror: bool = False
     border: str = "zeros"
     variants: str | None = None
@@ -46,6 +48,8 @@ class Augmentation:
             weights = weights * self._kept(count, height, random)[:, :, None]
             weights = weights * self._kept(count, width, random)[:, None, :]
         images = (images * torch.from_numpy(weights).to(frames)[:, None]).clamp(0, 255)
+        if self.noise:
+            images = images.maximum(torch.from_numpy(self._floor(images.shape, random)).to(frames))
         changed = images.unflatten(1, (steps, channels)).permute(0, 1, 3, 4, 2)
         return changed, torch.from_numpy(variant).to(frames.device)
 
@@ -69,6 +73,13 @@ class Augmentation:
         pixels = np.rint(np.array(self.shift) * sides * random.uniform(-1, 1, (count, 2)))
         return np.concatenate([linear, (2 * pixels / sides)[:, :, None]], axis=2)
 
+    def _floor(self, shape: torch.Size, random: np.random.Generator) -> np.ndarray:
+        """Steady noise as a log spectrum shows it: a level that slopes over the rows, and grain."""
+        count, _, height, _ = shape
+        level = self.noise * random.uniform(-1, 1, (count, 1, 1, 1))
+        slope = random.uniform(-60, 60, (count, 1, 1, 1)) * np.linspace(-1, 1, height)[:, None]
+        return (level > 0) * (level + slope + random.uniform(-25, 25, shape))
+
     def _kept(self, count: int, side: int, random: np.random.Generator) -> np.ndarray:
         start = random.uniform(0, side, (count, 1))
         length = random.uniform(0, self.erase * side, (count, 1))
@@ -77,7 +88,7 @@ class Augmentation:
 
 PHOTOS = Augmentation(shift=(0.1, 0.1), gain=0.15, border="reflection")
 DRAWINGS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, border="border")
-SOUNDS = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15)
+SOUNDS = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15, noise=110)
 EVENTS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, gain=0.2)
 
 

@@ -98,8 +98,9 @@ static PyObject *pack(PyObject *module, PyObject *args) {
     return plan;
 }
 
-static bool run_samples(const es_plan *plan, const Py_buffer *inputs, const Py_buffer *products,
-                        const Py_buffer *counts, const Py_buffer *traces) {
+static bool run_samples(const es_plan *plan, int threads, const Py_buffer *inputs,
+                        const Py_buffer *products, const Py_buffer *counts,
+                        const Py_buffer *traces) {
     es_sizes sizes = es_sample_sizes(plan);
     double samples = inputs->len / sizes.input;
     if (!holds_bytes(inputs, samples * sizes.input) ||
@@ -109,8 +110,8 @@ static bool run_samples(const es_plan *plan, const Py_buffer *inputs, const Py_b
         return false;
     es_status status;
     Py_BEGIN_ALLOW_THREADS
-    status = es_run(plan, samples, inputs->buf, products->buf, counts->len ? counts->buf : NULL,
-                    traces->len ? traces->buf : NULL);
+    status = es_run(plan, threads, samples, inputs->buf, products->buf,
+                    counts->len ? counts->buf : NULL, traces->len ? traces->buf : NULL);
     Py_END_ALLOW_THREADS
     if (status != ES_OK) PyErr_NoMemory();
     return status == ES_OK;
@@ -119,10 +120,12 @@ static bool run_samples(const es_plan *plan, const Py_buffer *inputs, const Py_b
 static PyObject *run(PyObject *module, PyObject *args) {
     PyObject *capsule;
     Py_buffer views[4] = {0};
-    if (!PyArg_ParseTuple(args, "Oy*w*w*|w*", &capsule, &views[0], &views[1], &views[2], &views[3]))
+    int threads = 1;
+    if (!PyArg_ParseTuple(args, "Oy*w*w*|w*i", &capsule, &views[0], &views[1], &views[2], &views[3],
+                          &threads))
         return NULL;
     const es_plan *plan = PyCapsule_GetPointer(capsule, PLAN);
-    bool ran = plan && run_samples(plan, &views[0], &views[1], &views[2], &views[3]);
+    bool ran = plan && run_samples(plan, threads, &views[0], &views[1], &views[2], &views[3]);
     for (int i = 0; i < 4; i++) PyBuffer_Release(&views[i]);
     return ran ? Py_NewRef(Py_None) : NULL;
 }

@@ -32,11 +32,11 @@ static __attribute__((noinline)) void dense_half(const layer *of, const u16v *we
 static void convolve_dense(const job *work) {
     const layer *of = work->layer;
     const int frames = work->frames, together = DENSE_ROWS / frames;
-    size_t half = 2 * (size_t)of->rows * of->groups, total = pixels(of->output);
+    size_t half = 2 * (size_t)of->rows * of->groups, total = work->rows.end * of->output.width;
     for (int block = 0; block < of->blocks; block++) {
         const u16v *weights = (const u16v *)of->dense + 2 * block * half;
-        size_t y = 0, x = 0;
-        for (size_t first = 0; first < total; first += together) {
+        size_t y = work->rows.first, x = 0;
+        for (size_t first = y * of->output.width; first < total; first += together) {
             int count = smaller(together, total - first), used = 0;
             const uint8_t *windows[DENSE_ROWS];
             for (int i = 0; i < count; i++) {

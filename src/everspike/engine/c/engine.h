@@ -1,4 +1,4 @@
-/* The engine's C interface. It needs nothing but the C library.
+/* The engine's C interface. It needs nothing but the C library and POSIX threads.
 
    The operations are those of everspike.network.graph, and so are the arrays' layouts. Arrays need
    no alignment. Their sizes are the caller's to check; every other number is checked here. */
@@ -55,9 +55,10 @@ void es_free_plan(es_plan *plan);
 es_sizes es_sample_sizes(const es_plan *plan);
 
 /* For each sample, write the readout's int32 products; unless NULL, each channel's spike count as
-   an int64; and unless NULL, every layer's spikes, layer after layer. */
-es_status es_run(const es_plan *plan, size_t samples, const uint8_t *inputs, uint8_t *products,
-                 uint8_t *counts, uint8_t *traces);
+   an int64; and unless NULL, every layer's spikes, layer after layer. Up to `threads` threads share
+   the work of each sample. */
+es_status es_run(const es_plan *plan, int threads, size_t samples, const uint8_t *inputs,
+                 uint8_t *products, uint8_t *counts, uint8_t *traces);
 
 /* Copy a sample to run step by step. The plan must outlive it. NULL means no memory. */
 es_state *es_start(const es_plan *plan, const uint8_t *input);

@@ -91,7 +91,7 @@ INLINE void convolve_band(const int blocks, const bool valued, const job *work, 
 INLINE void convolve_events(const job *work, const bool valued) {
     const layer *of = work->layer;
     uint32_t unit = valued ? 256 : of->events.tile_blocks * VECTOR_BYTES;
-    for (size_t y = 0, listed = 0; y < (size_t)of->output.height; y++) {
+    for (size_t y = work->rows.first, listed = 0; y < work->rows.end; y++) {
         size_t top = y * of->stride;
         for (listed = larger(listed, top); listed < top + of->rows; listed++)
             list_row(work, listed, unit, valued);
@@ -101,12 +101,13 @@ INLINE void convolve_events(const job *work, const bool valued) {
     }
 }
 
-static void multiply(const event_weights *of, const uint8_t *values, uint32_t *events,
-                     uint32_t *sums) {
+static void multiply(const event_weights *of, range tiles, const uint8_t *values,
+                     uint32_t *events, uint32_t *sums) {
     const uint32_t *end = list_values(events, values, of->inputs, 256, true);
     size_t tile_bytes = of->tile_blocks * VECTOR_BYTES;
-    for (int tile = 0; tile < of->tiles; tile++, sums += tile_bytes) {
+    for (size_t tile = tiles.first; tile < tiles.end; tile++) {
         uintptr_t weights = (uintptr_t)of->weights + tile * of->inputs * tile_bytes;
-        WITH_BLOCKS(of->tile_blocks, add_events, true, weights, events, end, NO_SUMS, (u32v *)sums)
+        u32v *into = (u32v *)(sums + tile * tile_bytes);
+        WITH_BLOCKS(of->tile_blocks, add_events, true, weights, events, end, NO_SUMS, into)
     }
 }

@@ -45,8 +45,9 @@ INLINE void fire(const job *work, size_t pixel, int block, const u32v *const sum
 }
 
 static void refire(const job *work) {
-    const u32v *held = (const u32v *)work->held;
-    for (size_t pixel = 0; pixel < pixels(work->layer->output); pixel++)
+    size_t width = work->layer->output.width, first = work->rows.first * width;
+    const u32v *held = (const u32v *)work->held + 4 * first * work->layer->blocks;
+    for (size_t pixel = first; pixel < work->rows.end * width; pixel++)
         for (int block = 0; block < work->layer->blocks; block++, held += 4)
             fire(work, pixel, block, (const u32v *[SPAN]){held, held, held, held});
 }

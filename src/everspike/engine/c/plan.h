@@ -48,9 +48,14 @@ typedef struct {
     float *neurons;       /* (block, scale | bias | threshold, vector, lane) */
 } layer;
 
-/* One layer's work for one span of one sample. */
+typedef struct {
+    size_t first, end;
+} range;
+
+/* One thread's part of one layer's work for one span of one sample. */
 typedef struct {
     const layer *layer;
+    range rows;            /* of the output */
     int frames, steps;     /* the source has one frame or a frame a step */
     const uint8_t *source;
     uint8_t *spikes;
@@ -66,9 +71,9 @@ typedef struct {
     bool (*supported)(void);
     void (*convolve)(const job *job); /* and fire */
     void (*refire)(const job *job);   /* fire on the held sums */
-    /* Multiply one byte for each input by the weights, into whole tiles of sums. */
-    void (*multiply)(const event_weights *weights, const uint8_t *values, uint32_t *events,
-                     uint32_t *sums);
+    /* Multiply one byte for each input by the weights, into those whole tiles of sums. */
+    void (*multiply)(const event_weights *weights, range tiles, const uint8_t *values,
+                     uint32_t *events, uint32_t *sums);
 } path;
 
 extern const path es_avx512, es_avx2, es_portable;

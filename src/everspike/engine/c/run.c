@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "plan.h"
+#include "team.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -12,6 +13,8 @@
 struct es_state {
     const es_plan *plan;
     int span, step;
+    team own_team, *team;
+    int member;
     uint8_t *input, *activity[2]; /* layers write to the two in turn */
     uint8_t *padded, *planes;
     uint32_t *events, *starts, *held;
@@ -87,7 +90,15 @@ static es_state *new_state(const es_plan *plan, int span) {
     }
     memory = (arena){(char *)round_up((uintptr_t)state + header, 64), 0};
     lay_out(state, &memory);
+    state->team = &state->own_team;
+    state->team->size = 1;
     return state;
+}
+
+/* This thread's part of `count` rows or tiles. */
+static range share(const es_state *state, size_t count) {
+    size_t size = state->team->size;
+    return (range){count * state->member / size, count * (state->member + 1) / size};
 }
 
 static void begin(es_state *state, const uint8_t *input) {
@@ -148,12 +159,14 @@ static void advance(es_state *state, bool count, uint8_t *trace) {
     for (int i = 0; i < plan->depth; i++) {
         shape output = plan->layers[i].output;
         work.layer = &plan->layers[i];
+        work.rows = share(state, output.height);
         work.spikes = state->activity[i % 2];
         work.membranes = state->membranes[i];
         if (work.held && state->step > 0)
             plan->path->refire(&work);
         else
             plan->path->convolve(&work);
+        meet(state->team);
 
         if (count) count_spikes(counts, work.spikes, steps * pixels(output), output.channels);
         counts += output.channels;
@@ -169,6 +182,7 @@ static void advance(es_state *state, bool count, uint8_t *trace) {
     for (int step = 0; step < steps; step++)
         pool_for_readout(state, work.spikes + step * volume(last), last);
     state->step += steps;
+    meet(state->team); /* before the next span writes over these spikes */
 }
 
 /* Move the pending counts into the products. The event kernel takes bytes, so a count that is
@@ -176,6 +190,9 @@ static void advance(es_state *state, bool count, uint8_t *trace) {
 static void read_out(es_state *state, uint8_t *products) {
     const es_plan *plan = state->plan;
     size_t inputs = plan->readout.inputs;
+    range tiles = share(state, plan->readout.tiles);
+    size_t tile = plan->readout.tile_blocks * plan->path->vector_bytes;
+    size_t first = tiles.first * tile, end = smaller(tiles.end * tile, plan->features);
     uint32_t *restrict pending = state->pending;
     uint8_t *restrict digits = state->digits;
     for (uint32_t shift = 0, left = 1; left; shift += 8) {
@@ -184,26 +201,66 @@ static void read_out(es_state *state, uint8_t *products) {
             digits[i] = (uint8_t)pending[i];
             left |= pending[i] >>= 8;
         }
-        plan->path->multiply(&plan->readout, digits, state->events, state->sums);
-        for (int i = 0; i < plan->features; i++)
+        plan->path->multiply(&plan->readout, tiles, digits, state->events, state->sums);
+        for (size_t i = first; i < end; i++)
             state->products[i] += state->sums[slot_of(i, plan->path->vector_bytes)] << shift;
     }
-    memcpy(products, state->products, plan->sizes.products);
+    memcpy(products + first * sizeof(uint32_t), state->products + first,
+           (end - first) * sizeof(uint32_t));
 }
 
-es_status es_run(const es_plan *plan, size_t samples, const uint8_t *inputs, uint8_t *products,
-                 uint8_t *counts, uint8_t *traces) {
-    es_state *state = new_state(plan, smaller(SPAN, plan->steps));
-    if (!state) return ES_NO_MEMORY;
-    es_sizes sizes = plan->sizes;
-    for (size_t i = 0; i < samples; i++) {
-        begin(state, inputs + i * sizes.input);
-        while (state->step < plan->steps)
-            advance(state, counts != NULL, traces ? traces + i * sizes.trace : NULL);
-        read_out(state, products + i * sizes.products);
-        if (counts) memcpy(counts + i * sizes.counts, state->counts, sizes.counts);
+/* One thread's view of a call to es_run. */
+typedef struct {
+    es_state *state;
+    size_t samples;
+    const uint8_t *inputs;
+    uint8_t *products, *counts, *traces;
+    pthread_t thread;
+} task;
+
+static void *run_task(void *argument) {
+    const task *own = argument;
+    es_state *state = own->state;
+    es_sizes sizes = state->plan->sizes;
+    wait_for_change(&state->team->size, 0);
+    for (size_t i = 0; i < own->samples; i++) {
+        begin(state, own->inputs + i * sizes.input);
+        while (state->step < state->plan->steps)
+            advance(state, own->counts != NULL, own->traces ? own->traces + i * sizes.trace : NULL);
+        read_out(state, own->products + i * sizes.products);
+        if (own->counts) memcpy(own->counts + i * sizes.counts, state->counts, sizes.counts);
     }
-    es_free_state(state);
+    return NULL;
+}
+
+es_status es_run(const es_plan *plan, int threads, size_t samples, const uint8_t *inputs,
+                 uint8_t *products, uint8_t *counts, uint8_t *traces) {
+    int span = smaller(SPAN, plan->steps), size = 1;
+    es_state *leader = new_state(plan, span);
+    if (!leader) return ES_NO_MEMORY;
+    task tasks[MAX_TEAM] = {{leader, samples, inputs, products, counts, traces}};
+    leader->team->size = 0;
+    /* Only spikes are shared, and the leader alone counts and traces them. If a helper cannot be
+       had, the team is smaller. */
+    for (; size < threads && size < MAX_TEAM; size++) {
+        es_state *helper = new_state(plan, span);
+        if (!helper) break;
+        helper->team = leader->team;
+        helper->member = size;
+        memcpy(helper->activity, leader->activity, sizeof helper->activity);
+        tasks[size] = (task){helper, samples, inputs, products};
+        if (pthread_create(&tasks[size].thread, NULL, run_task, &tasks[size])) {
+            es_free_state(helper);
+            break;
+        }
+    }
+    leader->team->size = size;
+    run_task(tasks);
+    while (--size) {
+        pthread_join(tasks[size].thread, NULL);
+        es_free_state(tasks[size].state);
+    }
+    es_free_state(leader);
     return ES_OK;
 }
 
