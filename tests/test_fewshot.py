@@ -110,6 +110,7 @@ def test_the_gain_lifts_a_five_shot_prototype_to_the_level_of_a_full_one():
     )
     assert few / full < 0.85
     assert few * fitted.gain(5) / full == pytest.approx(1, abs=0.02)
+    assert fitted.gain(1) == fitted.gain(2) == pytest.approx(2**0.5)
 
 
 def test_known_separates_taught_from_untaught_classes_once_there_is_enough_data():

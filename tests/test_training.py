@@ -172,7 +172,7 @@ def test_the_schedule_ends_inside_the_minutes_given(tmp_path, monkeypatch):
 
 def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
     recipe = Recipe(epochs=3, batch_size=16)
-    train(base, tmp_path / "start.espk", recipe)
+    train(base, tmp_path / "start.espk", replace(recipe, backbone="vgg5", seed=3))
     plain, sparse = (
         train(
             base,
@@ -184,6 +184,7 @@ def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
     )
     spikes = [sum(cost.spikes for cost in model.state.base_costs) for model in (plain, sparse)]
     assert spikes[1] < 0.9 * spikes[0]
+    assert {"backbone": "vgg5", "seed": 3}.items() <= sparse.state.training["recipe"].items()
     probes = [drawing(shape, 100) for shape in range(6)]
     assert [prediction.label for prediction in sparse.predict(probes)] == sparse.classes
 

@@ -26,8 +26,9 @@ class Calibration:
 
     def gain(self, examples: int) -> float:
         """A mean of few examples is longer than the true mean by this factor, and its cosines are
-        that much lower. Without it, base classes would win every close call."""
-        return math.sqrt(1 + self.noise / examples)
+        that much lower. Without it, base classes would win every close call. It is capped where
+        the mean is half noise: lifting that further only takes samples from other classes."""
+        return math.sqrt(1 + min(self.noise / examples, 1))
 
 
 def fit(
@@ -36,7 +37,7 @@ def fit(
     """From held-out samples and the base classes' means. `by_count` turns the gain on."""
     scatter = np.square(features - means[labels]).sum(1).mean()
     noise = float(scatter / (np.square(means).sum(1).mean() + 1e-9)) if by_count else 0.0
-    plain = Calibration(min(noise, 5.0))
+    plain = Calibration(min(noise, 1e6))
     if len(labels) < FEWEST_SAMPLES:
         return plain
     scores = normalise(features) @ normalise(means).T * [plain.gain(count) for count in counts]

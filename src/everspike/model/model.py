@@ -259,6 +259,8 @@ def editing(
 ) -> Iterator[Model]:
     """Load a model and save it afterwards under one lock, so no other writer's work is lost."""
     target = Path(path if output is None else output)
+    if not Path(path).is_file():
+        raise ModelError(f"{path}: no such model file")
     with container.locked(target):
         model = load(path, threads)
         yield model

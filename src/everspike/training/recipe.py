@@ -1,9 +1,9 @@
 """Every setting of a training run. One left as None is chosen from the method and the data."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
-from typing import Self
+from typing import Any, Self
 
 from everspike.errors import InputError
 from everspike.fewshot.safa import SafaSettings
@@ -64,6 +64,12 @@ class Recipe:
                 raise InputError(f"{name.replace('_', ' ')} must be from {low} to {high:,}")
         if self.minutes is not None and self.epochs is not None:
             raise InputError("give minutes or epochs, not both")
+
+    def following(self, earlier: Mapping[str, Any]) -> Self:
+        """The recipe for going on from a model, with that model's settings where none is given."""
+        names = ["backbone", "encoder", "seed", *["neuron", "steps"] * (self.neuron is None)]
+        kept = [name for name in names if getattr(self, name) == getattr(Recipe, name)]
+        return replace(self, **{name: earlier[name] for name in kept if name in earlier})
 
     def settled(self, kind: str) -> Self:
         """The recipe with the neuron, the steps and the gradient filled in."""

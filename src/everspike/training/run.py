@@ -33,6 +33,8 @@ from everspike.version import __version__
 
 MOST_EPOCHS = 300
 """A run on the clock stops here, however much time is left."""
+ENOUGH_CLASSES = 200
+"""With fewer, training makes up more by turning or reversing samples."""
 FINE_TUNING_PACE = 0.4
 START_UP_SECONDS = 5
 
@@ -73,7 +75,10 @@ def train(
     else:
         classes = {class_name(name): list(samples) for name, samples in source.items()}
     data.check_amount(classes)
-    recipe, origin = recipe.settled(kind), None if start is None else load(start)
+    origin = None if start is None else load(start)
+    if origin is not None:
+        recipe = recipe.following(origin.state.training.get("recipe", {}))
+    recipe = recipe.settled(kind)
     form = data.choose_format(kind, classes, recipe) if origin is None else origin.state.format
     encoder = Encoder(recipe.encoder, recipe.dynamics()[1], recipe.seed)
     network_input(form, encoder)  # refuses an unsuitable encoder before the data is read
@@ -85,7 +90,11 @@ def train(
             run.resume(saved, saved_at)
         else:
             run.begin(origin, began)
-        run.fit(saved_at)
+        try:
+            run.fit(saved_at)
+        except KeyboardInterrupt:
+            log.info("Interrupted. Add --resume to the same command to go on.")
+            raise
         if processes.rank() > 0:
             return None
         model = run.finisher.finish(run.record())
@@ -129,7 +138,8 @@ class _Run:
             raise InputError(f"the batch size must divide among {processes.count()} processes")
         form: Format = samples.format
         self.data, self.recipe, is_safa = samples, recipe, recipe.method == "safa"
-        changes = augment.choose(form, samples.training, recipe.mirror, variants=not is_safa)
+        variants = not is_safa and len(samples.names) < ENOUGH_CLASSES
+        changes = augment.choose(form, samples.training, recipe.mirror, variants)
         self.feed = Feed(samples.training, changes, encoder, recipe.batch_size, device)
         torch.manual_seed(recipe.seed)
         backbone = Backbone(recipe.backbone, form.shape[1:], *recipe.dynamics())

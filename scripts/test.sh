@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Set up .venv, check style, types and imports, and run the tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh dev
+export PATH=$PWD/.venv/bin:$PATH
+ruff check
+ruff format --check
+mypy
+lint-imports
+exec pytest -q "$@"
