@@ -27,7 +27,7 @@ def supports(currents: Tensor, how: Firing) -> bool:
 
 @cache
 def _draws() -> np.ndarray:
-    """|z| for z ~ N(0, 1), as the means of equally likely intervals: shuffled, and wrapped round."""
+    """|z| for z ~ N(0, 1), as the means of equally likely intervals, shuffled and wrapped."""
     edges = torch.special.ndtri(torch.linspace(0.5, 1, _neuron.DRAW_LEVELS + 1).double())
     density = torch.exp(-0.5 * edges**2) / np.sqrt(2 * np.pi)
     means = (-2 * _neuron.DRAW_LEVELS * density.diff()).float().numpy()

@@ -35,7 +35,7 @@ MOST_EPOCHS = 300
 """A run on the clock stops here, however much time is left."""
 ENOUGH_CLASSES = 200
 """With fewer, training makes up more by turning or reversing samples."""
-FINE_TUNING_PACE = 0.4
+FINE_TUNING_PACE = 0.25
 START_UP_SECONDS = 5
 
 log = logging.getLogger("everspike")
