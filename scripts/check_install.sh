@@ -14,7 +14,7 @@ rm -rf source
 fixtures=$checkout/tests/fixtures/format-1
 for package in wheels/*.whl "git+file://$checkout"; do
     python3 -m venv --clear device
-    device/bin/pip install --quiet "$package"
+    device/bin/pip install --quiet --no-compile "$package"
     device/bin/python -c 'import importlib.util as u; assert not u.find_spec("torch")'
     cp "$fixtures/image-safa.espk" model.espk
     device/bin/everspike forget model.espk taught

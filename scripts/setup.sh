@@ -10,6 +10,6 @@ built=(src/everspike/engine/_core*.so)
 if [ "$(cat "$stamp" 2>/dev/null)" != "$state" ] || [ ! -e "${built[0]}" ]; then
     echo "Setting up .venv; the first time takes a few minutes." >&2
     [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
-    .venv/bin/pip install --quiet torch==2.13.0 --editable ".[$extra]"
+    .venv/bin/pip install --quiet --no-compile torch==2.13.0 --editable ".[$extra]"
     echo "$state" >"$stamp"
 fi

@@ -7,5 +7,5 @@ export PATH=$PWD/.venv/bin:$PATH
 ruff check
 ruff format --check
 mypy
-lint-imports
+lint-imports --no-logo
 exec pytest -q "$@"

@@ -25,7 +25,7 @@ class Augmentation:
     erase: float = 0
     """The largest share of the rows, and of the columns, that is blanked."""
     noise: float = 0
-    """The highest level, out of 255, of a noise floor that half the samples get."""
+    """The highest level, out of 255, of a noise floor that one sample in four gets."""
     mirror: bool = False
     border: str = "zeros"
     variants: str | None = None
@@ -76,7 +76,7 @@ class Augmentation:
     def _floor(self, shape: torch.Size, random: np.random.Generator) -> np.ndarray:
         """Steady noise as a log spectrum shows it: a level that slopes over the rows, and grain."""
         count, _, height, _ = shape
-        level = self.noise * random.uniform(-1, 1, (count, 1, 1, 1))
+        level = self.noise * random.uniform(-3, 1, (count, 1, 1, 1))
         slope = random.uniform(-60, 60, (count, 1, 1, 1)) * np.linspace(-1, 1, height)[:, None]
         return (level > 0) * (level + slope + random.uniform(-25, 25, shape))
 

@@ -1,6 +1,7 @@
 """From a trained backbone to a model. Its statistics come from the int8 engine that will run it."""
 
-import time
+import timeit
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -34,19 +35,20 @@ class Finisher:
         self.threads = torch.get_num_threads()
 
     def seconds_needed(self) -> float:
-        """A generous estimate, from timing one batch through both forms of the network."""
-        training, readout = self.data.training, lowering.linear_map(self.backbone)
-        frames, engine = training.read(training.spread(16)), self._engine(readout)
-        self._float_features(frames, readout)
-        start = time.monotonic()
-        for sample in self._encoded(frames):
-            self._last_spikes(engine, sample)
-        middle = time.monotonic()
-        self._float_features(frames, readout)
-        runs = len(training) / self.threads + min(len(training), WHITENING_SAMPLES)
-        runs += len(self.data.held_out) + METERED_SAMPLES
-        seconds = (middle - start) * runs + (time.monotonic() - middle) * len(self.data.held_out)
-        decomposing = 0.4 * (len(readout[0]) / 1024) ** 3
+        """An estimate with a margin, from timing each stage on a few samples."""
+        training, held_out = self.data.training, len(self.data.held_out)
+        readout = lowering.linear_map(self.backbone)
+        frames, engine = training.read(training.spread(32)), self._engine(readout)
+        traced = min(len(training), WHITENING_SAMPLES) + min(len(training), METERED_SAMPLES)
+        stages: list[tuple[int, Callable[[], object]]] = [
+            (len(training) + held_out, lambda: engine.run(self._encoded(frames), count=True)),
+            (traced, lambda: [self._last_spikes(engine, one) for one in self._encoded(frames)]),
+            (held_out, lambda: self._float_features(frames, readout)),
+        ]
+        seconds = sum(
+            count * min(timeit.repeat(call, number=1, repeat=2)) for count, call in stages
+        )
+        decomposing = 0.3 * (len(readout[0]) / 1024) ** 3
         return 1.3 * seconds / len(frames) + decomposing + 1
 
     def finish(self, record: dict[str, Any]) -> Model:
