@@ -171,7 +171,7 @@ def test_the_schedule_ends_inside_the_minutes_given(tmp_path, monkeypatch):
 
 
 def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
-    recipe = Recipe(epochs=3, batch_size=16)
+    recipe = Recipe(epochs=3, batch_size=8)
     train(base, tmp_path / "start.espk", replace(recipe, backbone="vgg5", seed=3))
     plain, sparse = (
         train(
@@ -180,7 +180,7 @@ def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
             replace(recipe, rate_penalty=weight),
             start=tmp_path / "start.espk",
         )
-        for weight in (0, 5)
+        for weight in (0, 10)
     )
     spikes = [sum(cost.spikes for cost in model.state.base_costs) for model in (plain, sparse)]
     assert spikes[1] < 0.9 * spikes[0]

@@ -162,7 +162,7 @@ class _Run:
         finishing = self.finisher.seconds_needed()  # also proves that the engine can run it
         if self.recipe.epochs is None:
             budget = 60 * (self.recipe.minutes or DEFAULT_MINUTES)
-            left = 0.99 * budget - (time.monotonic() - began) - finishing - START_UP_SECONDS
+            left = 0.98 * budget - (time.monotonic() - began) - finishing - START_UP_SECONDS
             if left < budget / 4:
                 log.warning(
                     "Reading and measuring take most of the time given: this will run over."
