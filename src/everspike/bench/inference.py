@@ -15,9 +15,10 @@ from everspike.bench.timing import interleaved
 from everspike.engine import PATHS, Engine
 from everspike.model import Model
 from everspike.model.metering import Meter, energy_report
+from everspike.progress import track
 
 TIMED_IMAGES = 16
-EXIT_MARGINS = (0.05, 0.1, 0.2)
+EXIT_MARGINS = (0.01, 0.02, 0.05)
 COMPARED_IMAGES = 64
 
 Row = dict[str, Any]
@@ -33,7 +34,8 @@ def _each(call: Callable[[Any], object], items: Iterable[Any]) -> None:
 def _accuracy(subject: Subject, model: Model, margin: float | None = None) -> float | None:
     if subject.labels is None:
         return None
-    found = [prediction.label for prediction in model.classify(subject.frames, margin)]
+    frames = track(subject.frames, "Measuring accuracy", len(subject.frames))
+    found = [prediction.label for prediction in model.classify(frames, margin)]
     return float(np.mean(np.array(found) == subject.labels))
 
 
@@ -57,10 +59,12 @@ def _peers(model: Model, frames: np.ndarray, compiled: bool) -> dict[str, tuple[
 
 @torch.no_grad()
 @torch._inductor.config.patch(freezing=True)
+# The peers share one forward function. Past this limit, one would quietly run in eager mode.
+@torch._dynamo.config.patch(recompile_limit=256)
 def measure(
     subject: Subject, threads: int, rounds: int, peers: bool, compiled: bool
 ) -> dict[str, Any]:
-    """The first model is the one that the peers rebuild. Times are for the network alone."""
+    """Peers and early exit take the first model. Other times are for the network alone."""
     torch.set_num_threads(threads)
     chosen = np.linspace(0, len(subject.frames) - 1, TIMED_IMAGES).astype(int)
     frames, first = subject.frames[chosen], next(iter(subject.models.values()))
@@ -73,17 +77,17 @@ def measure(
             run = Engine(network, path, threads).run
             contenders[f"{name}/{path}"] = partial(_each, run, frames[:, None])
         meter = Meter(model.engine)
-        _each(meter.add, subject.frames)
+        _each(meter.add, track(subject.frames, "Counting spikes", len(subject.frames)))
         energy = energy_report(network, meter.costs(), len(model.classes), 0)
         models.append({"name": name, "accuracy": _accuracy(subject, model), "energy": energy})
-        if network.steps > 1 and subject.labels is not None:
+        if model is first and network.steps > 1 and subject.labels is not None:
             timed = Model(model.state, threads)
             for margin in (None, *EXIT_MARGINS):
                 classify = partial(timed.classify, early_exit=margin)
                 # How soon it exits varies from image to image, so this takes more of them.
                 varied = subject.frames[:: max(1, len(subject.frames) // COMPARED_IMAGES), None]
                 contenders[f"{name}/exit {margin}"] = partial(_each, classify, varied)
-                accuracy = _accuracy(subject, model, margin)
+                accuracy = _accuracy(subject, model, margin) if margin else models[0]["accuracy"]
                 exits.append(
                     {"name": name, "margin": margin, "accuracy": accuracy, "images": len(varied)}
                 )

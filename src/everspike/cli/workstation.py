@@ -43,7 +43,7 @@ def train(
         str | None, Option(help="zeroth-order, zeroth-order-mean or surrogate.")
     ] = None,
     encoder: Annotated[str, Option(help="direct, rate, latency or phase.")] = "direct",
-    rate_penalty: Annotated[float, Option(help="Trade accuracy for fewer spikes; try 2.")] = 0.0,
+    rate_penalty: Annotated[float, Option(help="Trade accuracy for fewer spikes; try 40.")] = 0.0,
     batch_size: Annotated[int, Option(help="Over all processes together.")] = 64,
     size: Annotated[int | None, Option(help="The input's side in pixels, or mel bands.")] = None,
     mirror: Annotated[
