@@ -47,7 +47,9 @@ def _peers(model: Model, frames: np.ndarray, compiled: bool) -> dict[str, tuple[
     for library in LIBRARIES:
         for layout in LAYOUTS:
             forms: dict[str, Callable] = {"eager": Peer(network, library, layout, training=False)}
-            if compiled and layout == "channels last":
+            # snnTorch passes the compiler's recompile limit and then runs eagerly. With the limit
+            # lifted, it had not compiled after six minutes.
+            if compiled and (library, layout) == ("SpikingJelly", "channels last"):
                 log.info(f"Compiling {library}")
                 forms["compiled"] = torch.compile(Peer(network, library, layout, training=False))
             for mode, peer in forms.items():
@@ -59,8 +61,6 @@ def _peers(model: Model, frames: np.ndarray, compiled: bool) -> dict[str, tuple[
 
 @torch.no_grad()
 @torch._inductor.config.patch(freezing=True)
-# The peers share one forward function. Past this limit, one would quietly run in eager mode.
-@torch._dynamo.config.patch(recompile_limit=256)
 def measure(
     subject: Subject, threads: int, rounds: int, peers: bool, compiled: bool
 ) -> dict[str, Any]:
