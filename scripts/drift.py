@@ -18,7 +18,7 @@ from PIL import Image, ImageFilter
 
 from everspike import InputError, Model, load
 from everspike.bench.report import circumstances
-from everspike.inputs.folders import find_classes
+from everspike.decoders.folders import find_classes
 
 SAMPLES = 200
 Random = np.random.Generator

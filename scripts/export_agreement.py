@@ -19,9 +19,9 @@ from snntorch.import_nir import import_from_nir
 
 from everspike import ModelError, load
 from everspike.bench.report import circumstances
+from everspike.decoders.folders import find_classes
 from everspike.engine import reference
 from everspike.export import export
-from everspike.inputs.folders import find_classes
 
 RESULTS = Path(__file__).parents[1] / "results/export"
 

@@ -20,9 +20,9 @@ import torch
 
 from everspike import load, pretrained
 from everspike.bench.report import circumstances
+from everspike.decoders.folders import find_classes
 from everspike.fewshot.prototypes import normalise
 from everspike.inputs import ImageFormat
-from everspike.inputs.folders import find_classes
 from everspike.network import cost
 from everspike.pretrained import Settings, head, source
 

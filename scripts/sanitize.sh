@@ -15,7 +15,7 @@ gcc -shared -fPIC -O1 -g1 -std=gnu11 -Wall -Werror -ffp-contract=off \
     -fsanitize=address,undefined -fno-sanitize-recover=all \
     -DPy_LIMITED_API=0x030B0000 -I"$include" "$engine"/c/*.c -o "$engine/_core.abi3.so"
 
-[ $# -gt 0 ] || set -- tests/test_engine*.py
+[ $# -gt 0 ] || set -- tests/engine
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library that it needs to
 # intercept exceptions. Python frees little at exit, so leak reports would be noise. A report goes
 # to descriptor 2 as the process dies, so pytest must leave that alone.

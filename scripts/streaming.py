@@ -12,7 +12,7 @@ import soundfile
 
 from everspike import Model, load
 from everspike.bench.report import circumstances
-from everspike.inputs.folders import find_classes
+from everspike.decoders.folders import find_classes
 
 RATE, SEED, MINUTES, WORDS_A_MINUTE = 16_000, 0, 10, 30
 CHUNKS = (160, 4001, 60 * RATE)

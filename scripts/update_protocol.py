@@ -16,7 +16,7 @@ import numpy as np
 from everspike import load
 from everspike.bench.report import circumstances
 from everspike.continual.update import judging, update
-from everspike.inputs.folders import find_classes
+from everspike.decoders.folders import find_classes
 from everspike.model import Model
 
 SHOTS, OLD_CLIPS = 5, 20

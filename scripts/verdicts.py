@@ -16,8 +16,8 @@ import numpy as np
 from everspike import Model, load
 from everspike.bench.datasets import protocols
 from everspike.bench.report import circumstances
+from everspike.decoders.folders import find_classes
 from everspike.inputs import SoundFormat
-from everspike.inputs.folders import find_classes
 
 SEEDS, VERDICTS = (0, 1, 2), 600
 Clips = list[tuple[str, Path]]

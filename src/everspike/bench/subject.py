@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from everspike.decoders.folders import find_classes
 from everspike.engine import Engine
 from everspike.errors import InputError
 from everspike.fewshot.tally import Tally
 from everspike.inputs import Encoder, ImageFormat
-from everspike.inputs.folders import find_classes
 from everspike.model import Model, load
 from everspike.model.metering import Meter
 from everspike.model.state import State, network_input

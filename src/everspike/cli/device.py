@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from everspike.cli.output import complain, counted, percent, say, say_energy, say_json
+from everspike.decoders.folders import find_classes, find_files
 from everspike.errors import InputError, ModelError
 from everspike.inputs import ImageFormat
-from everspike.inputs.folders import find_classes, find_files
 from everspike.model import Detection, Model, Prediction, editing, load, reports, starters
-from everspike.model.container import locked
+from everspike.storage import locked
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", readable=False)]
 Output = Annotated[

@@ -17,7 +17,7 @@ from everspike.continual.hooks import SCENARIOS, Method, Phase, Step, Task
 from everspike.continual.methods import check, describe, parse
 from everspike.continual.net import Net, frozen
 from everspike.errors import InputError, ModelError
-from everspike.model.container import replacing
+from everspike.storage import writing
 from everspike.training import loop
 
 ADAM = partial(torch.optim.Adam, fused=True)
@@ -135,7 +135,7 @@ class Learner:
             "methods": [method.state_dict() for method in self.methods],
             "place": self._place and asdict(self._place),
         }
-        with replacing(Path(path)) as file:
+        with writing(Path(path), force=True) as file:
             torch.save(saved, file)
 
     def load(self, path: str | PathLike[str]) -> None:

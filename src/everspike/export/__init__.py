@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from everspike import storage
 from everspike.errors import ModelError
 from everspike.export.nir_graph import to_nir
 from everspike.export.onnx_graph import to_onnx
@@ -19,7 +20,7 @@ def export(model: Model, path: str | PathLike[str]) -> None:
     if not model.classes:
         raise ModelError("the model has no classes to export: teach it one with learn")
     content = WRITERS[target.suffix.lower()](model)
-    with container.replacing(target) as file:
+    with storage.writing(target, force=True) as file:
         file.write(content)
 
 

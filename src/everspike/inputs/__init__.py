@@ -1,9 +1,8 @@
-"""Files and folders to arrays."""
-
-from typing import Any
+"""Front ends: pixels, sound and events to a network's input."""
 
 from everspike.inputs.encoders import Encoder
 from everspike.inputs.events import EventFormat
+from everspike.inputs.front_end import FrontEnd, Sample
 from everspike.inputs.images import ImageFormat
 from everspike.inputs.sound import SoundFormat
 
@@ -14,7 +13,13 @@ FORMATS: dict[str, type[Format]] = {
     form.kind: form for form in (ImageFormat, SoundFormat, EventFormat)
 }
 
-Sample = Any
-"""A path, a uint8 or Pillow image, a `(samples, rate)` pair, or events with x, y, t, p fields."""
-
-__all__ = ["FORMATS", "Encoder", "EventFormat", "Format", "ImageFormat", "Sample", "SoundFormat"]
+__all__ = [
+    "FORMATS",
+    "Encoder",
+    "EventFormat",
+    "Format",
+    "FrontEnd",
+    "ImageFormat",
+    "Sample",
+    "SoundFormat",
+]

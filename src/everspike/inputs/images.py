@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar, Self
 
 import numpy as np
 
+from everspike.decoders.opening import open_sample
 from everspike.errors import InputError, ModelError
-from everspike.inputs.media import check_flag, check_integer, open_sample, spread
+from everspike.inputs.fields import check_flag, check_integer, spread
+from everspike.inputs.front_end import FrontEnd
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
@@ -42,7 +44,7 @@ _pillow_limit_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class ImageFormat:
+class ImageFormat(FrontEnd):
     """How a model sees pictures."""
 
     kind: ClassVar[str] = "image"

@@ -11,7 +11,8 @@ from everspike.errors import InputError
 from everspike.inputs import sound_features as features
 from everspike.inputs import sound_reading as reading
 from everspike.inputs import sound_segments
-from everspike.inputs.media import check_flag, check_integer, spread
+from everspike.inputs.fields import check_flag, check_integer, spread
+from everspike.inputs.front_end import StreamingFrontEnd
 from everspike.inputs.segment import Segment
 
 RATE = 16_000
@@ -22,7 +23,7 @@ LONG_CLIPS = 4
 
 
 @dataclass(frozen=True)
-class SoundFormat:
+class SoundFormat(StreamingFrontEnd):
     """How a model hears sound."""
 
     kind: ClassVar[str] = "sound"

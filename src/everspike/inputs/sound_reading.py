@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from everspike.decoders.opening import open_sample
 from everspike.errors import InputError, require
-from everspike.inputs.media import open_sample
 
 MIN_RATE = 1_000
 MAX_RATE = 768_000

@@ -2,14 +2,10 @@
 
 import hashlib
 import json
-import os
-import shutil
 import stat
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -64,44 +60,3 @@ def read(path: Path) -> bytes:
     if status.st_size > MAX_BYTES:
         raise ModelError(f"larger than the limit of {MAX_BYTES >> 20:,} MiB for a model")
     return path.read_bytes()
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait until no other writer holds `path`. The system frees the lock of a killed process."""
-    from filelock import FileLock  # slow to import, and a reader never needs it
-
-    target = path.resolve()
-    if not target.parent.is_dir():
-        raise ModelError(f"{path}: its folder does not exist")
-    with FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True):
-        yield
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, sync, and rename, so that it holds the old bytes or all the new ones."""
-    target = path.resolve()
-    # The lock makes one name enough, and so the next writer clears what a killed one left.
-    partial = target.with_name(f".{target.name}.partial")
-    with locked(path):
-        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            raise ModelError(f"{path}: is read-only, or is not a file")
-        try:
-            partial.unlink(missing_ok=True)
-            with partial.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        except OSError as error:
-            raise ModelError(f"{path}: cannot be written: {error.strerror}") from error
-        finally:
-            partial.unlink(missing_ok=True)
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

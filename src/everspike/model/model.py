@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -11,36 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from everspike import storage
+from everspike.answers import Detection, Prediction
 from everspike.engine import Activity, Engine
 from everspike.errors import InputError, ModelError
 from everspike.fewshot import reward
 from everspike.fewshot.prototypes import Prototypes
 from everspike.fewshot.safa import LOWEST_THRESHOLD
 from everspike.fewshot.tally import Tally, digest
-from everspike.inputs import ImageFormat, Sample
+from everspike.inputs import Sample
 from everspike.model import adapting, container, layout
 from everspike.model.state import State
 from everspike.progress import track
 
 BATCH = 64
 """Samples that are in memory at once."""
-
-
-@dataclass(frozen=True)
-class Prediction:
-    label: str
-    """The nearest class."""
-    score: float
-    known: bool | None
-    """False when the sample resembles no class; None if too little data calibrated that."""
-
-
-@dataclass(frozen=True)
-class Detection(Prediction):
-    """A prediction for a stretch of a recording, in seconds from its start."""
-
-    start: float
-    end: float
 
 
 def batches(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -124,14 +109,7 @@ class Model:
 
     def stream(self, chunks: Iterable[Any], early_exit: float | None = None) -> Iterator[Detection]:
         """Timed labels from `(samples, rate)` chunks of sound or from arrays of events."""
-        if isinstance(self.state.format, ImageFormat):
-            raise InputError("this model takes images: only sound and events can be streamed")
-        return (
-            Detection(
-                **vars(self.classify([part.frames], early_exit)[0]), start=part.start, end=part.end
-            )
-            for part in self.state.format.segments(chunks)
-        )
+        return self.state.format.detect(chunks, lambda parts: self.classify(parts, early_exit))
 
     def learn(self, name: str, samples: Iterable[Sample]) -> int:
         """Teach a class, or give an existing one more examples. Returns how many were new."""
@@ -226,7 +204,7 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         data = container.pack(*layout.flatten(self.state))
-        with container.replacing(Path(path)) as file:
+        with storage.writing(Path(path), force=True) as file:
             file.write(data)
         self.format_version = container.FORMAT_VERSION
 
@@ -255,14 +233,8 @@ class Model:
 
     def _stretches(self, samples: Iterable[Sample]) -> Iterator[np.ndarray]:
         """Prepared samples, where a long recording gives one for each thing in it."""
-        form = self.state.format
         for sample in _listed(samples):
-            is_file = isinstance(sample, str | PathLike)
-            if is_file and not isinstance(form, ImageFormat) and form.is_long(sample):
-                chunks: Iterable[Any] = form.chunks(sample)
-                yield from (part.frames for part in form.segments(chunks))
-            else:
-                yield form.prepare(sample)
+            yield from self.state.format.examples(sample)
 
     def _existing(self, name: str) -> str:
         if (name := class_name(name)) not in self.state.base and name not in self.state.taught:
@@ -360,7 +332,7 @@ def editing(
     target = Path(path if output is None else output)
     if not Path(path).is_file():
         raise ModelError(f"{path}: no such model file")
-    with container.locked(target):
+    with storage.locked(target):
         model = load(path, threads)
         yield model
         model.save(target)

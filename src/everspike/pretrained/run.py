@@ -13,14 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from everspike.decoders.folders import find_classes
 from everspike.engine import Engine
 from everspike.errors import InputError
 from everspike.fewshot.prototypes import normalise
 from everspike.fewshot.tally import Tally
 from everspike.inputs import Encoder, ImageFormat
-from everspike.inputs.folders import find_classes
 from everspike.model import Model
-from everspike.model.container import locked
 from everspike.model.metering import Meter
 from everspike.model.model import BATCH, class_name
 from everspike.model.state import State, network_input
@@ -29,6 +28,7 @@ from everspike.nn import fused
 from everspike.pretrained import bursts, head, lowering, source, tuning
 from everspike.pretrained.resnet import ResNet
 from everspike.progress import track
+from everspike.storage import locked
 from everspike.training import augment, loop
 from everspike.training.data import Classes, Samples
 from everspike.training.run import check_target

@@ -9,7 +9,7 @@ import torch
 
 from everspike.errors import ModelError
 from everspike.fewshot.safa import SafaSettings
-from everspike.model.container import replacing
+from everspike.storage import writing
 from everspike.training.recipe import Recipe
 
 
@@ -18,7 +18,7 @@ def path_for(model: Path) -> Path:
 
 
 def write(path: Path, recipe: Recipe, **parts: Any) -> None:
-    with replacing(path) as file:
+    with writing(path, force=True) as file:
         torch.save({"recipe": asdict(recipe), **parts}, file)
 
 

@@ -14,14 +14,14 @@ from typing import Any
 import torch
 from torch import distributed, nn
 
+from everspike.decoders.folders import find_classes
 from everspike.errors import InputError, ModelError
 from everspike.inputs import Encoder, Format
-from everspike.inputs.folders import find_classes
 from everspike.model import Model, load
-from everspike.model.container import locked
 from everspike.model.model import class_name
 from everspike.model.state import network_input
 from everspike.nn import Backbone, fused, processes
+from everspike.storage import locked
 from everspike.training import augment, checkpoint, data, loop, lowering
 from everspike.training.data import Classes, Data
 from everspike.training.feed import Feed

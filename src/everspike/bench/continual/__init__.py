@@ -12,9 +12,9 @@ from everspike.bench.continual.settings import Settings
 from everspike.bench.continual.stream import Stream
 from everspike.continual.methods import describe
 from everspike.errors import require
-from everspike.model.container import replacing
 from everspike.nn import fused
 from everspike.progress import log
+from everspike.storage import writing
 from everspike.version import __version__
 
 __all__ = ["Settings", "run"]
@@ -40,7 +40,7 @@ def run(settings: Settings, data: Path, out: Path) -> list[report.Table]:
             )
             if not path.exists():
                 measured = trial.run(settings, stream, scenario, name, seed)
-                with replacing(path) as file:
+                with writing(path, force=True) as file:
                     file.write(json.dumps(measured).encode())
             labels = {"scenario": scenario, "method": name, "settings": methods, "seed": seed}
             runs.append({**labels, **report.read(path)})

@@ -9,9 +9,9 @@ import numpy as np
 from everspike.bench.datasets.dataset import Classes, Dataset, grouped, without_last
 from everspike.bench.datasets.fetching import Published, made_whole, root, unpacked
 from everspike.bench.datasets.files import read_list, read_table, reading
+from everspike.decoders.folders import find_classes
 from everspike.errors import InputError
 from everspike.inputs.events import read_events
-from everspike.inputs.folders import find_classes
 from everspike.progress import track
 
 _MENDELEY = "https://data.mendeley.com/public-files/datasets/{}/files/{}/file_downloaded"

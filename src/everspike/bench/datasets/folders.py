@@ -8,8 +8,8 @@ import numpy as np
 
 from everspike.bench.datasets.dataset import Classes, Dataset, without_last
 from everspike.bench.datasets.files import reading
+from everspike.decoders.folders import find_classes
 from everspike.errors import InputError
-from everspike.inputs.folders import find_classes
 from everspike.progress import log
 
 TEST_SHARE = 0.2

@@ -8,8 +8,8 @@ import numpy as np
 from everspike.bench.datasets.dataset import Classes, Dataset, grouped, without_last
 from everspike.bench.datasets.fetching import Published, fetched, root, unpacked
 from everspike.bench.datasets.files import read_idx, read_pickle, read_table, reading
+from everspike.decoders.folders import find_classes
 from everspike.errors import InputError
-from everspike.inputs.folders import find_classes
 
 CIFAR100 = Published(
     "cifar-100-python.tar.gz",

@@ -17,7 +17,7 @@ from everspike.bench.fewshot.methods import METHODS, Method, ablation
 from everspike.bench.fewshot.settings import Settings
 from everspike.bench.fewshot.subject import Subject
 from everspike.errors import InputError, require
-from everspike.model.container import replacing
+from everspike.storage import writing
 
 SHOT_COUNTS = 1, 2, 5, 10, 20, 50
 
@@ -104,7 +104,7 @@ def _plain(value: object) -> Any:
 def _once(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     if not path.exists():
         text = json.dumps(compute())
-        with replacing(path) as file:
+        with writing(path, force=True) as file:
             file.write(text.encode())
     return report.read(path)
 

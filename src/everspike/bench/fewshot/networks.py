@@ -12,8 +12,8 @@ from everspike.bench.fewshot.methods import NETWORKS
 from everspike.bench.fewshot.subject import Subject
 from everspike.bench.report import circumstances
 from everspike.model import Model, load
-from everspike.model.container import replacing
 from everspike.nn import Backbone, Rectifier
+from everspike.storage import writing
 from everspike.training import Recipe, checkpoint
 from everspike.training.run import Job, trained
 
@@ -64,7 +64,7 @@ def _train(name: str, recipe: Recipe, protocol: Protocol, path: Path, weights: P
         "threads": torch.get_num_threads(),
     }
     if name in ("fact", "twin"):
-        with replacing(weights) as file:
+        with writing(weights, force=True) as file:
             torch.save(run.objective.cpu().state_dict(), file)
     Model(replace(model.state, training=model.state.training | effort)).save(path)
     checkpoint.remove(saved_at)

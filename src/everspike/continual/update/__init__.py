@@ -9,7 +9,8 @@ from everspike.continual.update import rebuilding, retraining
 from everspike.continual.update.stock import Source, gather
 from everspike.errors import InputError, ModelError
 from everspike.model import Model, load
-from everspike.model.container import MAX_BYTES, locked
+from everspike.model.container import MAX_BYTES
+from everspike.storage import locked
 
 __all__ = ["update"]
 

@@ -14,10 +14,10 @@ import torch
 
 from everspike.continual.hooks import Task
 from everspike.continual.memory import herd
+from everspike.decoders.folders import find_classes
 from everspike.errors import InputError
 from everspike.fewshot.tally import digest
 from everspike.inputs import Format, Sample
-from everspike.inputs.folders import find_classes
 from everspike.model import Model
 from everspike.model.model import BATCH, class_name
 from everspike.model.state import State

@@ -23,6 +23,7 @@ from everspike.inputs.events.recording import (
 )
 from everspike.inputs.events.survey import survey
 from everspike.inputs.events.windows import SteadyClock, WindowFinder
+from everspike.inputs.front_end import StreamingFrontEnd
 from everspike.inputs.segment import Segment
 
 BINNINGS = ("count", "time")
@@ -36,7 +37,7 @@ _STREAM = "event stream"
 
 
 @dataclass(frozen=True)
-class EventFormat:
+class EventFormat(StreamingFrontEnd):
     """The sensor that a model listens to, and the frames that it makes of its events."""
 
     kind: ClassVar[str] = "events"

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from everspike.decoders.kinds import expect
 from everspike.errors import InputError
 from everspike.inputs.events.aedat2 import open_aedat2
 from everspike.inputs.events.aedat3 import open_aedat3
@@ -30,7 +31,6 @@ from everspike.inputs.events.recording import (
     named,
 )
 from everspike.inputs.events.text import open_csv
-from everspike.inputs.kinds import expect
 
 FilePath = str | os.PathLike[str]
 

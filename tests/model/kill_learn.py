@@ -26,7 +26,7 @@ def learn(kill_at=None):
     def watch(frame, event, argument):
         nonlocal count, writing
         count += 1
-        writing = writing or count * (frame.f_code.co_name == "replacing")
+        writing = writing or count * (frame.f_code.co_name == "writing")
         if count == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -12,7 +12,7 @@ from event_files import FORMATS, events_of, random_events
 from everspike.errors import InputError
 from everspike.inputs.events import aedat4, read_events, recording
 
-SAMPLES = Path(__file__).parents[2] / "shared" / "formats"
+SAMPLES = Path(__file__).parents[3] / "shared" / "formats"
 AEDAT2 = b"#!AER-DAT2.0\r\n"
 AEDAT3 = b"#!AER-DAT3.1\r\n#Source 1: DVS128\r\n#!END-HEADER\r\n"
 DAVIS240 = AEDAT2 + b"# AEChip: eu.seebetter.ini.chips.davis.DAVIS240C\r\n"

@@ -19,7 +19,7 @@ from samples import drawing, succeed, tune
 from everspike import load
 from everspike.pretrained import run
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture(autouse=True)

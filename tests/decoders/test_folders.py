@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from everspike.decoders.folders import find_classes, find_files
+from everspike.decoders.kinds import expect, kind_of
 from everspike.errors import InputError
-from everspike.inputs.folders import find_classes, find_files
-from everspike.inputs.kinds import expect, kind_of
 
 
 def tree(root, names):

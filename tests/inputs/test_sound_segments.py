@@ -3,7 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from test_sound import tone, word
+from sounds import tone, word
 
 from everspike.errors import InputError
 from everspike.inputs.sound import SoundFormat

@@ -17,7 +17,7 @@ from everspike.errors import InputError
 
 FAMILIES = "unsupervised", "reward", "control"
 TASKS = [name for name in harness.names() if harness.find(name).family in FAMILIES]
-RESULTS = Path(__file__).parents[1] / "results/plasticity"
+RESULTS = Path(__file__).parents[2] / "results/plasticity"
 
 
 @pytest.mark.parametrize("name", TASKS)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from everspike.decoders.kinds import PLURAL, SINGULAR, kind_of
 from everspike.errors import InputError
-from everspike.inputs.kinds import PLURAL, SINGULAR, kind_of
 
 MAX_DEPTH = 64
 

@@ -20,7 +20,7 @@ from everspike.bench.plasticity.tasks._recurrent import OFF
 from everspike.errors import InputError
 
 TASKS = ["evidence", "pattern", "nmnist", "keywords", "surprise", "forgetting", "cue-association"]
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def write_data(name, folder):

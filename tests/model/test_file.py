@@ -19,7 +19,7 @@ import everspike
 from everspike.model import container, layout, reports
 
 FUZZ = int(os.environ.get("EVERSPIKE_FUZZ", "1"))
-FIXTURES = Path(__file__).with_name("fixtures")
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):

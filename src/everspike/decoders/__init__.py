@@ -1,0 +1,1 @@
+"""Files and folders to pixels, sound samples and events."""

@@ -1,0 +1,78 @@
+"""What every kind of input offers, so that no other code has to ask which kind it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
+from typing import Any, ClassVar
+
+import numpy as np
+
+from everspike.answers import Detection, Prediction
+from everspike.errors import InputError
+from everspike.inputs.segment import Segment
+
+Sample = Any
+"""A path, a uint8 or Pillow image, a `(samples, rate)` pair, or events with x, y, t, p fields."""
+
+Classify = Callable[[Iterable[np.ndarray]], list[Prediction]]
+"""A model's answer for each prepared sample."""
+
+
+class FrontEnd(ABC):
+    """Turns one kind of sample into uint8 frames of a fixed shape.
+
+    A front end is a frozen dataclass, whose fields the model file stores.
+    """
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int, int, int]:
+        """(frame, height, width, channel)."""
+
+    @abstractmethod
+    def prepare(self, sample: Sample) -> np.ndarray:
+        """The whole sample as one array of `shape`."""
+
+    def examples(self, sample: Sample) -> Iterator[np.ndarray]:
+        """What a sample teaches: itself, or each thing in a long recording."""
+        yield self.prepare(sample)
+
+    def answers(self, sample: Sample, classify: Classify) -> Iterator[Prediction]:
+        """One prediction, or a detection for each thing in a long recording."""
+        yield from classify([self.prepare(sample)])
+
+    def detect(self, chunks: Iterable[Any], classify: Classify) -> Iterator[Detection]:
+        """Timed labels from a live stream."""
+        raise InputError("this model takes images: only sound and events can be streamed")
+
+
+class StreamingFrontEnd(FrontEnd):
+    """A front end whose samples have a length, and may hold several things."""
+
+    @abstractmethod
+    def is_long(self, path: str | PathLike[str]) -> bool:
+        """Whether the file calls for timed labels rather than a single one."""
+
+    @abstractmethod
+    def chunks(self, path: str | PathLike[str]) -> Iterator[Any]:
+        """Read a file of any length piece by piece."""
+
+    @abstractmethod
+    def segments(self, chunks: Iterable[Any]) -> Iterator[Segment]:
+        """Each thing in a stream, soon after it ends."""
+
+    def examples(self, sample: Sample) -> Iterator[np.ndarray]:
+        if isinstance(sample, str | PathLike) and self.is_long(sample):
+            return (part.frames for part in self.segments(self.chunks(sample)))
+        return super().examples(sample)
+
+    def answers(self, sample: Sample, classify: Classify) -> Iterator[Prediction]:
+        if isinstance(sample, str | PathLike) and self.is_long(sample):
+            return self.detect(self.chunks(sample), classify)
+        return super().answers(sample, classify)
+
+    def detect(self, chunks: Iterable[Any], classify: Classify) -> Iterator[Detection]:
+        for part in self.segments(chunks):
+            yield classify([part.frames])[0].at(part.start, part.end)
