@@ -1,13 +1,16 @@
 """Rewrite the tables of figures in the docs from the files in results/.
 
-A table follows a line `<!-- table: NAME -->`. Each file in figures/ has a function `tables` that
-makes some from that folder. With --check, fail if any is out of date.
+A table follows a line `<!-- table: NAME -->`, and its experiment makes it. With --check, fail if
+any is out of date. With --show, print those whose names begin with the next argument, or all.
 """
 
 import re
 import runpy
 import sys
 from pathlib import Path
+
+from everspike.bench.harness import recorded_tables
+from everspike.bench.report import Table
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,22 +20,29 @@ def markdown(rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], rule, *rows[1:]))
 
 
-def main() -> None:
+def main(option: str = "", prefix: str = "") -> None:
     tables = {}
     for path in sorted(ROOT.glob("scripts/figures/*.py")):
-        tables |= runpy.run_path(str(path))["tables"](ROOT / "results")
+        made = runpy.run_path(str(path))["tables"](ROOT / "results")
+        tables |= {name: Table("", rows) for name, rows in made.items()}
+    tables |= recorded_tables(ROOT / "results")
+    if option == "--show":
+        for name, (title, rows, note) in tables.items():
+            if name.startswith(prefix):
+                print(f"{title}. {note}\n\n<!-- table: {name} -->\n{markdown(rows)}")
+        return
     for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         old = page.read_text("utf-8")
         new = re.sub(
             r"(<!-- table: (\S+) -->\n)(?:\|.*\n)*",
-            lambda found: found[1] + markdown(tables[found[2]]),
+            lambda found: found[1] + markdown(tables[found[2]].rows),
             old,
         )
-        if new != old and "--check" in sys.argv:
+        if new != old and option == "--check":
             sys.exit(f"{page.name} does not match results/: run scripts/tables.py")
         if new != old:
             page.write_text(new, "utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

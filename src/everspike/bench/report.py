@@ -3,19 +3,16 @@
 import base64
 import io
 import json
-import os
-import platform
-import re
 from collections.abc import Callable, Sequence
-from importlib import metadata
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from everspike.engine import PATHS
+from everspike.bench.provenance import circumstances as circumstances
 from everspike.errors import require
-from everspike.version import __version__
+from everspike.storage import writing
 
-_LIBRARIES = {"numpy", "torch", "spikingjelly", "snntorch", "onnxruntime"}
+Result = dict[str, Any]
 Rows = list[list[str]]
 
 
@@ -46,30 +43,32 @@ class Plot(NamedTuple):
         return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
 
 
-def circumstances() -> dict[str, Any]:
-    """The version, hardware and libraries that every result records."""
-    cpuinfo = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    installed = {each.name.lower(): each.version for each in metadata.distributions()}
-    return {
-        "version": __version__,
-        "hardware": {
-            "cpu": named[1] if named else platform.machine(),
-            "cores": os.cpu_count(),
-            "engine_path": PATHS[0],
-        },
-        "libraries": {name: installed[name] for name in sorted(_LIBRARIES & installed.keys())},
-    }
+def plain(value: Any) -> Any:
+    """For JSON: a dataclass, a NumPy value, or a path, of which only the last name is kept."""
+    if isinstance(value, Path):
+        return value.name
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value.tolist()
 
 
-def read(path: Path) -> dict[str, Any]:
+def as_json(value: object) -> str:
+    return json.dumps(value, default=plain) + "\n"
+
+
+def normalised(result: Result) -> Result:
+    """As it will be read back."""
+    return json.loads(as_json(result))
+
+
+def read(path: Path) -> Any:
     return json.loads(path.read_text("utf-8"))
 
 
-def write(folder: Path, title: str, result: dict[str, Any], parts: Sequence[Table | Plot]) -> None:
+def write(folder: Path, title: str, result: Result, parts: Sequence[Table | Plot]) -> None:
     """`result` holds "settings" and the circumstances, beside the benchmark's own figures."""
-    (folder / "result.json").write_text(json.dumps(result) + "\n", "utf-8")
+    with writing(folder / "result.json", force=True) as file:
+        file.write(as_json(result).encode())
     source = Path(__file__).with_name("report.html").read_text("utf-8")
     template = require("jinja2", "bench").Template(source, autoescape=True)
     page = template.render(title=title, result=result, parts=parts)
-    (folder / "report.html").write_text(page, "utf-8", "backslashreplace")
+    with writing(folder / "report.html", force=True) as file:
+        file.write(page.encode("utf-8", "backslashreplace"))
