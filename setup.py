@@ -26,9 +26,13 @@ def extension(name: str, sources: str, flags: list[str], link: list[str]) -> Ext
     )
 
 
+# Each package with a c/ folder has an extension named _core, but for the two training kernels.
+PACKAGES = [".".join(folder.parts[1:-1]) for folder in sorted(Path("src").glob("**/c"))]
+CORES = [f"{package}._core" for package in PACKAGES if package != "everspike.nn"]
+
 setup(
     ext_modules=[
-        extension("everspike.engine._core", "c/*.c", EXACT, ["-pthread"]),
+        *(extension(name, "c/*.c", [*EXACT, *LANEWISE], ["-pthread"]) for name in CORES),
         extension("everspike.nn._neuron", "c/neuron*.c", [*EXACT, *LANEWISE, *OPENMP], OPENMP),
         extension("everspike.nn._bytes", "c/bytes*.c", OPENMP, OPENMP),
     ],

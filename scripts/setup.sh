@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 extra=${1:-dev}
 
 stamp=.venv/everspike-$extra
-state=$(cat pyproject.toml setup.py src/everspike/*/c/* | cksum)
+state=$(cat pyproject.toml setup.py $(find src -name "*.[ch]" | sort) | cksum)
 built=(src/everspike/engine/_core*.so)
 if [ "$(cat "$stamp" 2>/dev/null)" != "$state" ] || [ ! -e "${built[0]}" ]; then
     echo "Setting up .venv; the first time takes a few minutes." >&2
