@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from event_files import FORMATS, events_of, random_events
 
+from everspike.decoders.events import aedat4, recording
 from everspike.errors import InputError
-from everspike.inputs.events import aedat4, read_events, recording
+from everspike.inputs.events import read_events
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "formats"
 AEDAT2 = b"#!AER-DAT2.0\r\n"

@@ -7,11 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from everspike.errors import InputError, ModelError
-from everspike.inputs.events.arrays import convert_chunk
-from everspike.inputs.events.frames import to_frames
-from everspike.inputs.events.reading import FilePath, gather, measured, open_events
-from everspike.inputs.events.recording import (
+from everspike.decoders.events.arrays import convert_chunk
+from everspike.decoders.events.reading import FilePath, gather, measured, open_events
+from everspike.decoders.events.recording import (
     MAX_DURATION,
     MAX_EVENTS,
     MAX_SENSOR_SIDE,
@@ -21,6 +19,8 @@ from everspike.inputs.events.recording import (
     extent,
     named,
 )
+from everspike.errors import InputError, ModelError
+from everspike.inputs.events.frames import to_frames
 from everspike.inputs.events.survey import survey
 from everspike.inputs.events.windows import SteadyClock, WindowFinder
 from everspike.inputs.front_end import StreamingFrontEnd

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from everspike.inputs.events.recording import CHUNK, MAX_SENSOR_SIDE, Sensor
+from everspike.decoders.events.recording import CHUNK, MAX_SENSOR_SIDE, Sensor
 
 _HOT_RATIO = 4
 _HOT_MINIMUM = 16

@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everspike.errors import InputError
-from everspike.inputs.events.frames import without_hot_pixels
-from everspike.inputs.events.reading import FilePath, gather, open_events
-from everspike.inputs.events.recording import (
+from everspike.decoders.events.reading import FilePath, gather, open_events
+from everspike.decoders.events.recording import (
     MAX_EVENTS,
     Sensor,
     check_inside,
@@ -19,6 +17,8 @@ from everspike.inputs.events.recording import (
     extent,
     named,
 )
+from everspike.errors import InputError
+from everspike.inputs.events.frames import without_hot_pixels
 from everspike.inputs.events.windows import activity
 
 _MOST_FILES = 200

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from everspike.decoders.events.recording import EVENT, MAX_EVENTS
 from everspike.errors import InputError
 from everspike.inputs.events.frames import pixel_numbers, without_hot_pixels
-from everspike.inputs.events.recording import EVENT, MAX_EVENTS
 
 _MAX_PIECES = 1024
 

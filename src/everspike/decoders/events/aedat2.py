@@ -6,9 +6,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from everspike.decoders.events.binary import WrappingClock, count_records, read_header, read_records
+from everspike.decoders.events.recording import Sensor, Source, pack
 from everspike.errors import InputError
-from everspike.inputs.events.binary import WrappingClock, count_records, read_header, read_records
-from everspike.inputs.events.recording import Sensor, Source, pack
 
 _DVS128 = (128, 128)
 _CHIPS = {

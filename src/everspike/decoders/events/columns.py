@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from everspike.decoders.events.recording import MAX_TIME, pack
 from everspike.errors import InputError
-from everspike.inputs.events.recording import MAX_TIME, pack
 
 _NAMES = {
     "t": r"t|ts|time|times|timestamp|timestamps",

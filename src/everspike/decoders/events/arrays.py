@@ -7,10 +7,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from everspike.decoders.events.binary import bytes_left, read_records
+from everspike.decoders.events.columns import find_columns, guess_unit, to_events
+from everspike.decoders.events.recording import CHUNK, Source
 from everspike.errors import InputError
-from everspike.inputs.events.binary import bytes_left, read_records
-from everspike.inputs.events.columns import find_columns, guess_unit, to_events
-from everspike.inputs.events.recording import CHUNK, Source
 
 _MAX_RECORD_BYTES = 1024
 # NumPy writes later versions only for headers over 64 KiB or field names outside Latin-1.

@@ -9,15 +9,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from everspike.decoders.kinds import expect
-from everspike.errors import InputError
-from everspike.inputs.events.aedat2 import open_aedat2
-from everspike.inputs.events.aedat3 import open_aedat3
-from everspike.inputs.events.aedat4 import open_aedat4
-from everspike.inputs.events.arrays import open_array, open_npy
-from everspike.inputs.events.atis import open_atis
-from everspike.inputs.events.prophesee import open_prophesee
-from everspike.inputs.events.recording import (
+from everspike.decoders.events.aedat2 import open_aedat2
+from everspike.decoders.events.aedat3 import open_aedat3
+from everspike.decoders.events.aedat4 import open_aedat4
+from everspike.decoders.events.arrays import open_array, open_npy
+from everspike.decoders.events.atis import open_atis
+from everspike.decoders.events.prophesee import open_prophesee
+from everspike.decoders.events.recording import (
     MAX_DURATION,
     MAX_HOURS,
     Recording,
@@ -30,7 +28,9 @@ from everspike.inputs.events.recording import (
     extent,
     named,
 )
-from everspike.inputs.events.text import open_csv
+from everspike.decoders.events.text import open_csv
+from everspike.decoders.kinds import expect
+from everspike.errors import InputError
 
 FilePath = str | os.PathLike[str]
 

@@ -13,10 +13,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from everspike.decoders.events.binary import MAX_HEADER_BYTES, read_exactly
+from everspike.decoders.events.compression import expanded_size_bound
+from everspike.decoders.events.recording import Source, pack
 from everspike.errors import InputError, require
-from everspike.inputs.events.binary import MAX_HEADER_BYTES, read_exactly
-from everspike.inputs.events.compression import expanded_size_bound
-from everspike.inputs.events.recording import Source, pack
 
 MAX_PACKET_BYTES = 256 << 20
 _MAGIC = b"#!AER-DAT4.0\r\n"

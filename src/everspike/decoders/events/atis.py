@@ -5,9 +5,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from everspike.decoders.events.binary import WrappingClock, count_records, read_records
+from everspike.decoders.events.recording import Source, pack
 from everspike.errors import InputError
-from everspike.inputs.events.binary import WrappingClock, count_records, read_records
-from everspike.inputs.events.recording import Source, pack
 
 _RECORD = np.dtype([("x", "u1"), ("y", "u1"), ("high", "u1"), ("low", ">u2")])
 _OVERFLOW_ROW = 240

@@ -7,15 +7,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from everspike.errors import InputError, require
-from everspike.inputs.events.binary import (
+from everspike.decoders.events.binary import (
     WrappingClock,
     count_records,
     read_exactly,
     read_header,
     read_records,
 )
-from everspike.inputs.events.recording import Sensor, Source, pack
+from everspike.decoders.events.recording import Sensor, Source, pack
+from everspike.errors import InputError, require
 
 _DAT_RECORD = np.dtype([("t", "<u4"), ("data", "<u4")])
 _DAT_CAMERA_TYPES = (0, 12)

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from everspike.decoders.events.recording import CHUNK
 from everspike.errors import InputError
-from everspike.inputs.events.recording import CHUNK
 
 MAX_HEADER_BYTES = 16 << 20
 _TEXT_LINE = re.compile(rb"[^\x00-\x08\x0e-\x1f]*\n")

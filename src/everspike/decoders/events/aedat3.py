@@ -8,10 +8,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from everspike.decoders.events.aedat2 import chip_size
+from everspike.decoders.events.binary import read_exactly, read_header, read_records
+from everspike.decoders.events.recording import Source, pack
 from everspike.errors import InputError
-from everspike.inputs.events.aedat2 import chip_size
-from everspike.inputs.events.binary import read_exactly, read_header, read_records
-from everspike.inputs.events.recording import Source, pack
 
 _PACKET_HEAD = struct.Struct("<2H6I")
 _POLARITY_PACKET = 1

@@ -9,9 +9,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from everspike.decoders.events.columns import Columns, find_columns, guess_unit, role_of, to_events
+from everspike.decoders.events.recording import MAX_SENSOR_SIDE, Source
 from everspike.errors import InputError
-from everspike.inputs.events.columns import Columns, find_columns, guess_unit, role_of, to_events
-from everspike.inputs.events.recording import MAX_SENSOR_SIDE, Source
 
 _MAX_LINE = 4096
 _MAX_TITLE_LINES = 100
