@@ -7,10 +7,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from everspike.engine import _core
+from everspike.engine import _core, reference
+from everspike.engine.bridge import to_layers
 from everspike.engine.reference import Activity
-from everspike.errors import EverspikeError, InputError
-from everspike.network.graph import Network, SpikingConv
+from everspike.errors import EverspikeError, InputError, ModelError
+from everspike.graph import Network
+from everspike.network.graph import SpikingConv
 
 PATHS = _core.paths()
 """The instruction sets that this CPU can run, best first."""
@@ -60,22 +62,29 @@ class Engine:
             raise EverspikeError(f"kernel must be one of {', '.join(get_args(Kernel))}")
         if threads < 1:
             raise EverspikeError("threads must be at least 1")
+        try:
+            fused = to_layers(network)
+        except ModelError:
+            vars(self).update(network=network, path=path, threads=threads, _plan=None)
+            return
         plan = _core.pack(
             path,
             get_args(Kernel).index(kernel),
-            (*network.input.shape, network.input.peak),
-            network.steps,
-            tuple(map(_describe, network.layers)),
-            network.readout.weight.shape,
-            network.readout.pool,
-            np.ascontiguousarray(network.readout.weight),
-            tuple(network.readout.sources),
+            (*fused.input.shape, fused.input.peak),
+            fused.steps,
+            tuple(map(_describe, fused.layers)),
+            fused.readout.weight.shape,
+            fused.readout.pool,
+            np.ascontiguousarray(fused.readout.weight),
+            tuple(fused.readout.sources),
         )
         vars(self).update(network=network, path=path, threads=threads, _plan=plan)
 
     def run(self, inputs: np.ndarray, count: bool = False) -> Activity:
         """Run uint8 (sample, frame, height, width, channel). `count` asks for spike counts too."""
         inputs = self._checked(inputs, batch=True)
+        if self._plan is None:
+            return reference.run(self.network, inputs)
         channels = sum(shape[2] for shape in self.network.shapes) if count else 0
         products = np.empty((len(inputs), self.network.feature_count), np.int32)
         spikes = np.empty((len(inputs), channels), np.int64)
@@ -93,6 +102,8 @@ class Engine:
 
     def trace(self, sample: np.ndarray) -> list[np.ndarray]:
         """Each layer's spikes for one sample, as uint8 (step, height, width, channel)."""
+        if self._plan is None:
+            return reference.trace(self.network, sample)
         shapes = [(self.network.steps, *shape) for shape in self.network.shapes]
         ends = np.cumsum([prod(shape) for shape in shapes])
         spikes = np.empty(ends[-1], np.uint8)
