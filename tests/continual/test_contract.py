@@ -7,7 +7,7 @@ import torch
 from streams import blobs, learner, scenario_for, stream, taught, weights
 from torch import nn
 
-from everspike.continual import METHODS, Method, Task
+from everspike.continual import METHODS, Method, Perceptron, Task
 from everspike.continual.methods import describe, parse
 from everspike.errors import InputError, ModelError
 from everspike.nn import Backbone, Neuron, backbones
@@ -17,7 +17,7 @@ EVERY = [*METHODS, "ewc+lwf+replay", "si+features+der++"]
 
 
 def answers(student):
-    inputs = blobs(range(6), draw=1, count=2, shape=student.shape).inputs
+    inputs = blobs(range(6), draw=1, count=2, shape=student.context.shape).inputs
     return student.scores(inputs, 0 if student.scenario == "task" else None)
 
 
@@ -181,3 +181,45 @@ def test_another_learners_file_is_refused(tmp_path):
     (tmp_path / "saved").write_bytes(b"nothing")
     with pytest.raises(ModelError, match="damaged"):
         learner("replay").load(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("name", ["ewc+der++", "si", "la-maml", "icarl", "joint"])
+def test_a_checkpoint_changes_device(name, tmp_path, monkeypatch):
+    first = taught(name, tasks=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
+        first.save(tmp_path / "from a GPU")
+    (second := learner(name)).load(tmp_path / "from a GPU")
+    for task in stream()[1:]:
+        second.learn(task)
+    assert torch.equal(weights(second), weights(taught(name)))
+
+    # The meta device stands in for a GPU: weights and importances go there, and samples stay.
+    elsewhere = learner(name, body=Perceptron(6, (32,)).double().to("meta"))
+    with pytest.warns(UserWarning, match="meta"):
+        elsewhere.load(tmp_path / "from a GPU")
+    for method in elsewhere.methods:
+        held = {key: places(value) for key, value in method.state_dict().items() if places(value)}
+        samples = "reservoir", "exemplars", "samples"
+        assert held and held == {key: {"cpu" if key in samples else "meta"} for key in held}
+
+
+def places(state):
+    if isinstance(state, dict | list):
+        return set().union(*map(places, state.values() if isinstance(state, dict) else state))
+    return {state.device.type} if isinstance(state, torch.Tensor) else set()
+
+
+def test_a_checkpoint_replaces_only_the_learners_own_file_and_stays_private(tmp_path):
+    path, copied = tmp_path / "learner", tmp_path / "copy"
+    path.write_bytes(b"a photo")
+    student, tasks = learner("replay"), stream()
+    with pytest.raises(ModelError, match="already exists"):
+        student.learn(tasks[0], path)
+    assert path.read_bytes() == b"a photo" and not student.tasks
+    student.learn(tasks[0], path, force=True)
+    path.chmod(0o600)
+    (student := learner("replay")).load(path)
+    student.learn(tasks[1], path)
+    student.save(copied)
+    assert [each.stat().st_mode & 0o777 for each in (path, copied)] == [0o600, 0o600]

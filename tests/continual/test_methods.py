@@ -82,18 +82,18 @@ def test_the_dense_short_cut_equals_one_sample_at_a_time(monkeypatch):
     body = nn.Sequential(Perceptron(6, (7,)), nn.Linear(7, 5), nn.ReLU(inplace=True)).double()
     student, task = taught("finetune", "task", tasks=2, body=body), stream()[1]
     monkeypatch.setattr(sensitivity, "_singly", None)
-    quick = ewc.fisher(student, task)
+    quick = ewc.fisher(student.context, task)
     monkeypatch.undo()
     monkeypatch.setattr(sensitivity, "_through_dense_layers", lambda *_: None)
-    assert_close(quick, ewc.fisher(student, task))
+    assert_close(quick, ewc.fisher(student.context, task))
     assert not quick["head.0.weight"].any() and quick["head.1.weight"].any()
 
 
 def test_with_many_classes_the_fisher_information_is_drawn_without_bias(monkeypatch):
     student, task = taught("finetune", tasks=2, body=plain()), blobs([0, 1, 2, 3], count=2000)
-    exact = ewc.fisher(student, task)
+    exact = ewc.fisher(student.context, task)
     monkeypatch.setattr(ewc, "MOST_SUMMED", 1)
-    assert_close(ewc.fisher(student, task), exact, rtol=0.1, atol=0.002)
+    assert_close(ewc.fisher(student.context, task), exact, rtol=0.1, atol=0.002)
 
 
 @pytest.mark.parametrize("online", [False, True])
@@ -104,7 +104,7 @@ def test_ewc_adds_the_gradient_of_its_penalty(online):
         student.learn(task)
         ends.append(
             (
-                ewc.fisher(student, task),
+                ewc.fisher(student.context, task),
                 {n: w.clone().detach() for n, w in student.net.trained().items()},
             )
         )
@@ -151,8 +151,8 @@ def test_distillation_starts_at_rest_and_its_teacher_stays_put(name):
             named, term = student.net.trained(), student.methods[0].term(step)
             sent = torch.autograd.grad(term, [*named.values()], None, True, materialize_grads=True)
             pulls.append({name: float(g.abs().max()) for name, g in zip(named, sent, strict=True)})
-            assert torch.equal(weights(SimpleNamespace(net=student.teacher)), before)
-            assert not student.teacher.training
+            assert torch.equal(weights(SimpleNamespace(net=student.context.teacher)), before)
+            assert not student.context.teacher.training
             return 0.0
 
     student.methods.append(Probe())
@@ -215,8 +215,10 @@ def test_icarl_shrinks_from_the_end_and_measures_its_means_again():
     stored, test = student.methods[0].exemplars.inputs, blobs(range(4), draw=1).inputs
     assert len(first) == 6 and torch.equal(stored[0], first[:3])
     unit = partial(functional.normalize, dim=-1)
-    means = torch.stack([unit(unit(student.features(inputs)).mean(0)) for inputs in stored])
-    assert_close(student.scores(test), -(unit(student.features(test))[:, None] - means).norm(dim=2))
+    means = torch.stack([unit(unit(student.context.features(inputs)).mean(0)) for inputs in stored])
+    assert_close(
+        student.scores(test), -(unit(student.context.features(test))[:, None] - means).norm(dim=2)
+    )
 
 
 @pytest.mark.parametrize("name", ["icarl", "alade", "expanse"])
@@ -257,7 +259,7 @@ def test_la_maml_matches_autograd_through_its_look_ahead(pieces):
         learner(f"la-maml:pieces={pieces}:rate=0.2:meta_rate=5:clip=1e9", body=plain()),
         [],
     )
-    student.augment = lambda inputs, _: seen.append((inputs, weights(student))) or inputs
+    student.context.augment = lambda inputs, _: seen.append((inputs, weights(student))) or inputs
     task = blobs([0, 1], count=4)
     student.learn(task)
     ((inputs, start),) = seen
@@ -309,7 +311,7 @@ def test_a_progressive_column_reads_the_earlier_ones():
     columns = student.net.body.columns
     hidden = torch.cat([column[:2](inputs) for column in columns], 1)
     assert columns[2][0].weight.shape == (4, 6)
-    assert_close(student.features(inputs)[:, 6:], columns[2][2](hidden))
+    assert_close(student.context.features(inputs)[:, 6:], columns[2][2](hidden))
 
 
 def test_widening_leaves_old_logits_alone_and_step_one_leaves_old_weights(normed_body):

@@ -6,50 +6,24 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import isfinite
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from everspike.continual.context import Context
+from everspike.continual.task import Task
 from everspike.errors import InputError
 
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
-
 SCENARIOS = ("class", "task", "domain")
-
-
-@dataclass(frozen=True)
-class Task:
-    """Samples with whole-number labels. uint8 inputs are divided by 255 on their way in."""
-
-    inputs: Tensor
-    labels: Tensor
-    logits: Tensor | None = None
-    """What the network once said of each, for a method that remembers it."""
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __getitem__(self, rows: Tensor | np.ndarray | slice) -> Task:
-        logits = None if self.logits is None else self.logits[rows]
-        return Task(self.inputs[rows], self.labels[rows], logits)
-
-    def spread(self, most: int) -> Task:
-        """Up to `most` samples, evenly spaced."""
-        return self[np.linspace(0, len(self) - 1, min(most, len(self))).astype(np.int64)]
-
-    @staticmethod
-    def join(parts: Sequence[Task]) -> Task:
-        return Task(torch.cat([p.inputs for p in parts]), torch.cat([p.labels for p in parts]))
 
 
 @dataclass
 class Step:
     """One batch on its way through the hooks."""
 
-    learner: Learner
+    context: Context
     batch: Task
     """Samples of the current task as they were given, labelled with their outputs' numbers."""
     random: np.random.Generator
@@ -66,7 +40,7 @@ class Step:
     @cached_property
     def teacher(self) -> tuple[Tensor, Tensor] | None:
         """The features and logits of the network as it was before this task, if there was one."""
-        return None if self.learner.teacher is None else self.learner.teacher(self.inputs)
+        return None if self.context.teacher is None else self.context.teacher(self.inputs)
 
 
 @dataclass(frozen=True)
@@ -87,17 +61,31 @@ class Phase:
 
 class Saved:
     """Every attribute is saved: it is a tensor, a number, a list or dict of those, or has a
-    `state_dict` of its own."""
+    `state_dict` of its own. Tensors come back on the network's device."""
+
+    holds_samples: ClassVar[bool] = False
+    """Then they come back on the CPU."""
 
     def state_dict(self) -> dict[str, Any]:
         return {k: v.state_dict() if hasattr(v, "state_dict") else v for k, v in vars(self).items()}
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def restore(self, saved: dict[str, Any], device: torch.device) -> None:
         for name, value in saved.items():
-            if hasattr(own := getattr(self, name, None), "load_state_dict"):
-                getattr(own, "load_state_dict")(value)  # noqa: B009
+            own: Any = getattr(self, name, None)
+            if isinstance(own, Saved):
+                own.restore(value, device)
+            elif hasattr(own, "load_state_dict"):
+                own.load_state_dict(value)
             else:
-                setattr(self, name, value)
+                setattr(self, name, value if self.holds_samples else _moved(value, device))
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, dict):
+        return {key: _moved(each, device) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_moved(each, device) for each in value]
+    return value.to(device) if isinstance(value, Tensor) else value
 
 
 @dataclass(eq=False)
@@ -115,16 +103,16 @@ class Method(Saved):
             if not (isfinite(value) and value >= least):
                 raise InputError(f"{setting.name} must be at least {least}, and finite")
 
-    def vet(self, learner: Learner, task: Task) -> None:
+    def vet(self, context: Context, task: Task) -> None:
         """Refuse a task before anything changes. Here alone, its labels are still the user's."""
 
-    def grow(self, learner: Learner) -> None:
+    def grow(self, context: Context) -> None:
         """Make the modules that a new task needs. Loading calls it again, once for each task."""
 
-    def begin(self, learner: Learner, task: Task) -> None:
+    def begin(self, context: Context, task: Task) -> None:
         """Before a task is trained."""
 
-    def phases(self, learner: Learner, task: Task) -> Iterable[Phase] | None:
+    def phases(self, context: Context, task: Task) -> Iterable[Phase] | None:
         """Takes the place of the usual single phase."""
         return None
 
@@ -153,13 +141,13 @@ class Method(Saved):
     def after_update(self, step: Step) -> None:
         """After the weights have moved."""
 
-    def end(self, learner: Learner, task: Task) -> None:
+    def end(self, context: Context, task: Task) -> None:
         """After a task is trained."""
 
-    def inherit(self, learner: Learner, task: Task) -> None:
+    def inherit(self, context: Context, task: Task) -> None:
         """Take over a task that the network learned elsewhere, from the samples at hand."""
-        self.end(learner, task)
+        self.end(context, task)
 
-    def scores(self, learner: Learner, features: Tensor) -> Tensor | None:
+    def scores(self, context: Context, features: Tensor) -> Tensor | None:
         """Takes the place of the logits in a prediction."""
         return None

@@ -1,7 +1,7 @@
 """A network, its methods and the tasks so far, trained through the one loop."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from os import PathLike
@@ -11,18 +11,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from everspike.continual.hooks import SCENARIOS, Method, Phase, Step, Task
+from everspike import storage
+from everspike.continual.context import Augment, Context
+from everspike.continual.hooks import SCENARIOS, Method, Phase, Step
 from everspike.continual.methods import check, describe, parse
 from everspike.continual.net import Net, frozen
+from everspike.continual.task import Task
 from everspike.errors import InputError, ModelError
-from everspike.storage import writing
 from everspike.training import loop
 
 ADAM = partial(torch.optim.Adam, fused=True)
-PASS_VALUES = 200_000
-"""Input values in one pass without gradients."""
 
 
 @dataclass
@@ -53,7 +52,7 @@ class Learner:
         rate: float = 1e-3,
         seed: int = 0,
         optimizer: Callable[..., torch.optim.Optimizer] = ADAM,
-        augment: Callable[[Tensor, np.random.Generator], Tensor] | None = None,
+        augment: Augment | None = None,
     ) -> None:
         if scenario not in SCENARIOS:
             raise InputError(f"unknown scenario '{scenario}': choose from {', '.join(SCENARIOS)}")
@@ -63,15 +62,11 @@ class Learner:
         check(self.methods, scenario)
         self.net, self.scenario = Net(body), scenario
         self.epochs, self.batch_size, self.rate, self.seed = epochs, batch_size, rate, seed
-        self.optimizer, self.augment = optimizer, augment
-        self.teacher: Net | None = None
-        self.shape: tuple[int, ...] = ()
-        self.labels: list[int] = []
-        """The label that each output stands for."""
-        self.tasks: list[list[int]] = []
-        """Each task's outputs, the one in training included."""
-        self._like = next(body.parameters(), torch.empty(0)).new_empty(0)
-        self._owners = torch.empty(0, dtype=torch.int64, device=self._like.device)
+        self.optimizer = optimizer
+        self.context = Context(self.net, scenario, batch_size, augment)
+        self.labels, self.tasks = self.context.labels, self.context.tasks
+        self._own: Path | None = None
+        """The checkpoint that it last loaded or saved, and so may replace."""
         self._place: _Place | None = None
 
     @property
@@ -79,21 +74,26 @@ class Learner:
         """How many tasks it has learned to the end."""
         return len(self.tasks) - (self._place is not None)
 
-    def learn(self, task: Task, checkpoint: str | PathLike[str] | None = None) -> None:
-        """Train on the next task, or go on with an unfinished one. `checkpoint` is written every
+    def learn(
+        self, task: Task, checkpoint: str | PathLike[str] | None = None, *, force: bool = False
+    ) -> None:
+        """Train on the next task, or go on with an unfinished one. `checkpoint` is saved every
         20 seconds and at the end."""
         labels = self._checked(task)
+        if checkpoint is not None:
+            storage.check_target(Path(checkpoint), force or self._owns(checkpoint))
+            self._own = Path(checkpoint).resolve() if force else self._own
         if self._place is None:
             for method in self.methods:
-                method.vet(self, task)
+                method.vet(self.context, task)
             self.open(labels, task.inputs.shape[1:])
             self._place = _Place(len(task))
             for method in self.methods:
-                method.begin(self, self._numbered(task))
+                method.begin(self.context, self._numbered(task))
         elif (self._place.samples, labels) != (len(task), self._labels_of(self.tasks[-1])):
             raise InputError("another task was left unfinished: give that one again first")
         task = self._numbered(task)
-        plans = (method.phases(self, task) for method in self.methods)
+        plans = (method.phases(self.context, task) for method in self.methods)
         for number, phase in enumerate(next(filter(None, plans), [Phase(task)])):
             if number > self._place.phase:
                 self._place = _Place(len(task), number)
@@ -102,8 +102,8 @@ class Learner:
         self._seed("end")
         self.net.eval()
         for method in self.methods:
-            method.end(self, task)
-        self._place = self.teacher = None
+            method.end(self.context, task)
+        self._place = self.context.teacher = None
         if checkpoint is not None:
             self.save(checkpoint)
 
@@ -116,34 +116,44 @@ class Learner:
             raise InputError(f"the {self.scenario} scenario hides which task a sample is from")
         if self.scenario == "task" and task not in range(len(self.tasks)):
             raise InputError(f"the task scenario needs a task from 0 to {len(self.tasks) - 1}")
-        features = self.features(inputs)
-        own = (method.scores(self, features) for method in self.methods)
+        features = self.context.features(inputs)
+        own = (method.scores(self.context, features) for method in self.methods)
         scores = next((each for each in own if each is not None), self.net.head(features))
-        return scores if task is None else scores.masked_fill(self._owners != task, -torch.inf)
+        return (
+            scores if task is None else scores.masked_fill(self.context.owners != task, -torch.inf)
+        )
 
     def predict(self, inputs: Tensor, task: int | None = None) -> Tensor:
         return torch.tensor(self.labels)[self.scores(inputs, task).argmax(1).cpu()]
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Everything needed to go on, which includes any samples that a method has stored."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Everything needed to go on, which includes any samples that a method has stored.
+
+        Only `force` replaces a file other than the one that this learner last loaded or saved.
+        """
         saved = {
             "settings": self._settings(),
-            "shape": self.shape,
+            "shape": self.context.shape,
             "tasks": [self._labels_of(outputs) for outputs in self.tasks],
             "net": self.net.state_dict(),
-            "teacher": self.teacher and self.teacher.state_dict(),
+            "teacher": self.context.teacher and self.context.teacher.state_dict(),
             "methods": [method.state_dict() for method in self.methods],
             "place": self._place and asdict(self._place),
         }
-        with writing(Path(path), force=True) as file:
+        target, sources = Path(path), [self._own] if self._own else []
+        with storage.writing(target, force=force or self._owns(path), sources=sources) as file:
             torch.save(saved, file)
+        self._own = target.resolve()
 
     def load(self, path: str | PathLike[str]) -> None:
-        """Continue a saved learner in this new one, which has the same body and settings."""
+        """Continue a saved learner in this new one, which has the same body and settings.
+
+        The body may be on another device.
+        """
         if self.tasks:
             raise ModelError("only a learner that has learned nothing can load another")
         try:
-            saved = torch.load(path, weights_only=True)
+            saved = torch.load(path, map_location="cpu", weights_only=True)
             for name, value in self._settings().items():
                 if saved["settings"][name] != value:
                     raise ModelError(f"{path}: that learner had {name} = {saved['settings'][name]}")
@@ -153,87 +163,53 @@ class Learner:
         except (RuntimeError, pickle.UnpicklingError, EOFError, LookupError, TypeError):
             raise ModelError(f"{path}: is damaged, or holds another network") from None
         for method, state in zip(self.methods, saved["methods"], strict=True):
-            method.load_state_dict(state)
+            method.restore(state, self.context.like.device)
         if saved["teacher"] is None:
-            self.teacher = None
-        elif self.teacher is not None:
-            self.teacher.load_state_dict(saved["teacher"])
+            self.context.teacher = None
+        elif self.context.teacher is not None:
+            self.context.teacher.load_state_dict(saved["teacher"])
         if place := saved["place"]:
             self._place = _Place(**{**place, "position": loop.Position(**place["position"])})
+        self._own = Path(path).resolve()
 
     def stored_bytes(self) -> dict[str, int]:
         """What it carries from one task to the next."""
         states = [method.state_dict() for method in self.methods]
         return {"network": _bytes(self.net.state_dict()), "method": _bytes(states)}
 
-    # What follows is for methods.
-
     def open(self, labels: list[int], shape: Sequence[int]) -> None:
         """Give the network and the methods the structure that a task with these labels needs."""
-        self.shape = tuple(shape)
+        self.context.shape = tuple(shape)
         if self.tasks and any(method.distils for method in self.methods):
-            self.teacher = frozen(self.net)
-        known = {} if self.scenario == "task" else {k: n for n, k in enumerate(self.labels)}
-        new = [label for label in labels if label not in known]
-        known |= {label: number for number, label in enumerate(new, len(self.labels))}
-        self.labels += new
-        self._owners = functional.pad(self._owners, (0, len(new)), value=len(self.tasks))
-        self.tasks.append([known[label] for label in labels])
+            self.context.teacher = frozen(self.net)
+        new = self.context.add_task(labels)
         self._seed("grow")
         for method in self.methods:
-            method.grow(self)
+            method.grow(self.context)
         if new:
             self._seed("head")
-            self.net.head.append(nn.Linear(self.width(), len(new)).to(self._like))
-
-    def width(self) -> int:
-        features = self.features(torch.zeros(2, *self.shape))
-        if features.ndim != 2 or len(features) != 2:
-            raise InputError("the body must map a batch of samples to (sample, feature)")
-        return features.shape[1]
-
-    def scaled(self, inputs: Tensor) -> Tensor:
-        return inputs.to(self._like) / 255 if inputs.dtype == torch.uint8 else inputs.to(self._like)
-
-    def prepared(self, parts: Sequence[Task], random: np.random.Generator) -> Tensor:
-        """The parts as one batch to train on."""
-        inputs = torch.cat([self.scaled(part.inputs) for part in parts])
-        return inputs if self.augment is None else self.augment(inputs, random)
-
-    def passes(self, inputs: Tensor) -> Iterator[Tensor]:
-        size = max(1, PASS_VALUES // int(np.prod(self.shape)))
-        return (self.scaled(inputs[at : at + size]) for at in range(0, max(len(inputs), 1), size))
-
-    @torch.no_grad()
-    def features(self, inputs: Tensor) -> Tensor:
-        self.net.eval()
-        return torch.cat([self.net.body(part) for part in self.passes(inputs)])
-
-    def masked(self, logits: Tensor, outputs: Tensor) -> Tensor:
-        """In the task scenario, leave each row only the outputs of its own task."""
-        if self.scenario != "task":
-            return logits
-        owners = self._owners[outputs.to(logits.device), None]
-        return logits.masked_fill(self._owners[: logits.shape[1]] != owners, -1e9)
-
-    def entropy(self, logits: Tensor, outputs: Tensor) -> Tensor:
-        return functional.cross_entropy(self.masked(logits, outputs), outputs.to(logits.device))
+            self.net.head.append(nn.Linear(self.context.width(), new).to(self.context.like))
 
     def _checked(self, task: Task) -> list[int]:
         if task.labels.ndim != 1 or task.labels.is_floating_point():
             raise InputError("labels must be whole numbers, one for each sample")
         if len(task) < 2 or len(task.inputs) != len(task):
             raise InputError("a task needs at least two samples, and a label for each")
-        if self.tasks and tuple(task.inputs.shape[1:]) != self.shape:
-            raise InputError(f"samples must have the shape {self.shape}, as earlier ones did")
+        if self.tasks and tuple(task.inputs.shape[1:]) != self.context.shape:
+            raise InputError(
+                f"samples must have the shape {self.context.shape}, as earlier ones did"
+            )
         return task.labels.unique().tolist()
+
+    def _owns(self, path: str | PathLike[str]) -> bool:
+        return Path(path).resolve() == self._own
 
     def _labels_of(self, outputs: list[int]) -> list[int]:
         return [self.labels[output] for output in outputs]
 
     def _numbered(self, task: Task) -> Task:
         places = task.labels.cpu().unique(return_inverse=True)[1]
-        return Task(task.inputs, torch.tensor(self.tasks[-1])[places])
+        return Task(task.inputs.cpu(), torch.tensor(self.tasks[-1])[places])
 
     def _settings(self) -> dict[str, Any]:
         names = "scenario", "epochs", "batch_size", "rate", "seed"
@@ -241,14 +217,11 @@ class Learner:
 
     def _seed(self, purpose: str) -> int:
         """Seed PyTorch, so that nothing depends on what ran before."""
-        entropy = [self.seed, len(self.tasks), *purpose.encode()]
-        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        torch.manual_seed(seed)
-        return seed
+        return loop.seed_torch(self.seed, len(self.tasks), *purpose.encode())
 
     def _fit(self, phase: Phase, place: _Place, checkpoint: str | PathLike[str] | None) -> None:
         seed, epochs = self._seed(f"phase {place.phase}"), phase.epochs or self.epochs
-        an_epoch = phase.steps_an_epoch or self.steps_for(phase.task)
+        an_epoch = phase.steps_an_epoch or self.context.steps_for(phase.task)
         if phase.start is not None and place.position.step == 0:
             phase.start()
         weights = self.net.trained().values() if phase.parameters is None else phase.parameters
@@ -267,7 +240,7 @@ class Learner:
                 batches[epoch] = np.array_split(order, an_epoch)
             batch = phase.task[batches[epoch][position]]
             random, other = (np.random.default_rng([seed, use, number]) for use in (1, 2))
-            step = Step(self, batch, random, epoch == epochs - 1, position == an_epoch - 1)
+            step = Step(self.context, batch, random, epoch == epochs - 1, position == an_epoch - 1)
             optimizer.zero_grad()
             loss = phase.learn(step) if phase.learn else self._backward(step, other)
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
@@ -288,18 +261,14 @@ class Learner:
         loop.fit(learn, place.position, schedule, save, f"Task {len(self.tasks)}")
         optimizer.zero_grad()
 
-    def steps_for(self, task: Task) -> int:
-        """In one pass. The batches share out what is left over, so that every sample is seen."""
-        return max(1, len(task) // self.batch_size)
-
     def _backward(self, step: Step, random: np.random.Generator) -> float:
         recalled = {method: part for method in self.methods if (part := method.recall(step))}
         parts = [step.batch, *recalled.values()]
-        step.inputs = self.prepared(parts, random)
+        step.inputs = self.context.prepared(parts, random)
         step.features, step.logits = self.net(step.inputs)
         own, *others = step.logits.split([len(part) for part in parts])
         step.recalled = dict(zip(recalled, zip(parts[1:], others, strict=True), strict=True))
-        loss = self.entropy(own, step.batch.labels)
+        loss = self.context.entropy(own, step.batch.labels)
         for method in self.methods:
             loss = method.blend(loss, step)
         loss = loss + sum(method.term(step) for method in self.methods)

@@ -1,24 +1,21 @@
 """Two ways to keep a fixed number of samples. Both keep them as given, before augmentation."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from everspike.continual.hooks import Saved, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Saved
+from everspike.continual.task import Task
 from everspike.errors import InputError
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
 
 
 class Reservoir(Saved):
     """A uniform sample of everything offered (Vitter 1985): once it is full, the n-th sample
     draws j from 0..n-1, and takes slot j if there is one."""
+
+    holds_samples = True
 
     def __init__(self, size: int) -> None:
         self.size, self.offered, self.sealed = size, 0, False
@@ -79,6 +76,8 @@ def herd(features: Tensor, count: int) -> Tensor:
 class Exemplars(Saved):
     """An equal share of herded samples for each class of each task. Shares shrink from the end."""
 
+    holds_samples = True
+
     def __init__(self, size: int) -> None:
         self.size, self.tasks = size, 0
         self.inputs: list[Tensor] = []
@@ -88,15 +87,15 @@ class Exemplars(Saved):
         if (classes := len(self.outputs) + len(task.labels.unique())) > self.size:
             raise InputError(f"a memory of {self.size} samples cannot hold {classes} classes")
 
-    def add(self, learner: Learner, task: Task) -> None:
-        """Make room for the learner's current task, unless that is done."""
-        if self.tasks == len(learner.tasks):
+    def add(self, context: Context, task: Task) -> None:
+        """Make room for the current task, unless that is done."""
+        if self.tasks == len(context.tasks):
             return
-        share, self.tasks = self.size // sum(map(len, learner.tasks)), len(learner.tasks)
+        share, self.tasks = self.size // sum(map(len, context.tasks)), len(context.tasks)
         self.inputs = [inputs[:share].clone() for inputs in self.inputs]
-        for output in learner.tasks[-1]:
+        for output in context.tasks[-1]:
             inputs = task.inputs[task.labels == output]
-            self.inputs.append(inputs[herd(learner.features(inputs), share)])
+            self.inputs.append(inputs[herd(context.features(inputs), share)])
             self.outputs.append(output)
 
     def parts(self) -> list[Task]:

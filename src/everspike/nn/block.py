@@ -64,7 +64,8 @@ class SpikingBlock(nn.Module):
         if in_c:
             spikes, mean, variance = fused.normalise_and_fire(*given)
         else:
-            spikes, mean, variance = firing.normalise_and_fire(*given, fuse=currents.is_cuda)
+            fuse = not currents.is_cpu and firing.compiles(currents.device)
+            spikes, mean, variance = firing.normalise_and_fire(*given, fuse=fuse)
         # A plain average at first, so that even a very short run ends with usable statistics.
         momentum = self.batches.add_(1).reciprocal().clamp(min=0.1)
         self.mean.lerp_(mean, momentum)

@@ -12,7 +12,9 @@ import torch
 from torch import Tensor
 
 from everspike.nn import processes
+from everspike.nn.devices import first_line
 from everspike.nn.neuron import Neuron
+from everspike.progress import log
 
 EPSILON = 1e-5
 
@@ -54,8 +56,27 @@ def fire(currents: Tensor, scale: Tensor, shift: Tensor, threshold: Tensor, how:
 
 @cache
 def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """`function` as fused kernels, with a set for each layer's shape."""
-    return torch._dynamo.config.patch(recompile_limit=64)(torch.compile(function, dynamic=False))
+    """`function` as fused kernels, with a set for each layer's shape and any size of batch."""
+    kernels = torch._dynamo.config.patch(recompile_limit=64)(torch.compile(function, dynamic=False))
+
+    def call(currents: Tensor, *others: object) -> Tensor:
+        torch._dynamo.maybe_mark_dynamic(currents, 1)
+        return kernels(currents, *others)
+
+    return call
+
+
+@cache
+def compiles(device: torch.device) -> bool:
+    """Whether `compiled` works there. On a GPU it takes Triton, a C compiler and a recent card."""
+    ones = torch.ones(1, 2, 2, 2, 8, device=device, requires_grad=True)
+    try:
+        with torch.enable_grad():
+            compiled(moments)(ones).sum().backward()
+    except Exception as error:  # each missing part has an error class of its own
+        log.warning(f"torch.compile does not work here ({first_line(error)}): training without it.")
+        return False
+    return True
 
 
 def normalise_and_fire(

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +23,7 @@ class Position:
     progress: float = 0.0
     """From 0 to 1. The learning rate follows it."""
     seconds: float = 0.0
-    """Spent in the loop, over all of a run's starts."""
+    """On the loop's clock, over all of a run's starts."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Schedule:
     seed: int
     """With the step's number, it seeds PyTorch before each step, so that a run can resume."""
     seconds: float = math.inf
+
+
+def seed_torch(*entropy: int) -> int:
+    """Seed PyTorch from several numbers, mixed into the 32 bits that its CPU generator keeps."""
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    torch.manual_seed(seed)
+    return seed
 
 
 def learn_batch(
@@ -55,19 +63,20 @@ def fit(
     """Call `learn(step, progress)`, which returns a loss, until the steps or the seconds run out.
 
     Each step advances the progress by the larger of its shares of the two, so the learning rate
-    reaches zero at the end, however the machine's speed changes on the way.
+    reaches zero at the end, however the machine's speed changes on the way. The clock starts after
+    the first step, in which a GPU compiles its kernels.
     """
     steps, seconds = schedule.steps, schedule.seconds
-    clock = saved = time.monotonic()
+    clock, saved = None, time.monotonic()
     with bar(title, 1.0) as show:
         while position.progress < 1:
-            torch.manual_seed(schedule.seed << 32 | position.step)
+            seed_torch(schedule.seed, position.step)
             loss = learn(position.step, position.progress)
             if not math.isfinite(loss):
                 raise EverspikeError("training diverged: the loss is not finite")
             now = time.monotonic()
             # Processes must agree on the time, or they would stop at different steps.
-            spent = processes.agree(now - clock)
+            spent = 0.0 if clock is None else processes.agree(now - clock)
             clock, position.step = now, position.step + 1
             position.seconds += spent
             position.progress = min(max(position.step / steps, position.seconds / seconds), 1)

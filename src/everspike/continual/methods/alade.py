@@ -6,24 +6,21 @@
    classes' logits, in the loss only, follows their lead over the old classes' logits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from everspike.continual import growth
-from everspike.continual.hooks import Method, Phase, Saved, Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Phase, Saved, Step
 from everspike.continual.memory import Exemplars
 from everspike.continual.methods.lwf import distil
+from everspike.continual.task import Task
 from everspike.errors import InputError
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
 
 
 class Alignment(Saved):
@@ -60,36 +57,36 @@ class Alade(Method):
         self.exemplars = Exemplars(self.memory)
         self.old_features = self.old_outputs = 0
 
-    def vet(self, learner: Learner, task: Task) -> None:
+    def vet(self, context: Context, task: Task) -> None:
         self.exemplars.vet(task)
-        if set(learner.labels) & set(task.labels.tolist()):
+        if set(context.labels) & set(task.labels.tolist()):
             raise InputError("alade needs every class of a task to be new")
 
-    def grow(self, learner: Learner) -> None:
-        net, self.alignment = learner.net, Alignment()
-        if len(learner.tasks) == 1:
+    def grow(self, context: Context) -> None:
+        net, self.alignment = context.net, Alignment()
+        if len(context.tasks) == 1:
             net.body = growth.Columns(net.body, lateral=False)
             return
-        self.old_features = learner.width()
+        self.old_features = context.width()
         self.old_outputs = sum(layer.out_features for layer in net.head.layers)
         cast(growth.Columns, net.body).add()
-        added = learner.width() - self.old_features
+        added = context.width() - self.old_features
         for layer in net.head.layers:
             growth.add_inputs(layer, added)
-        self.auxiliary = nn.Linear(added, 1 + len(learner.tasks[-1])).to(net.head.layers[0].weight)
+        self.auxiliary = nn.Linear(added, 1 + len(context.tasks[-1])).to(net.head.layers[0].weight)
 
     def groups(self) -> list[dict[str, Any]]:
         return [{"params": list(self.auxiliary.parameters())}] if self.old_outputs else []
 
-    def phases(self, learner: Learner, task: Task) -> Iterator[Phase]:
-        head = learner.net.head
+    def phases(self, context: Context, task: Task) -> Iterator[Phase]:
+        head = context.net.head
         self.suppressing = True
-        yield Phase(Task.join([task, *self.exemplars.parts()]), start=partial(self._cut, learner))
+        yield Phase(Task.join([task, *self.exemplars.parts()]), start=partial(self._cut, context))
         self.suppressing = False
-        self.exemplars.add(learner, task)
+        self.exemplars.add(context, task)
         if self.old_outputs:
             stored = Task.join(self.exemplars.parts())
-            balanced = Task(learner.features(stored.inputs), stored.labels)
+            balanced = Task(context.features(stored.inputs), stored.labels)
             learn, start = partial(self._balance, balanced), partial(_reset, head.layers)
             weights = list(head.parameters())
             yield Phase(balanced, self.head_epochs, None, self.head_pace, start, learn, weights)
@@ -100,21 +97,21 @@ class Alade(Method):
         labels = (step.batch.labels - self.old_outputs + 1).clamp(min=0)
         auxiliary = self.auxiliary(step.features[:, self.old_features :])
         distilled = distil(step.logits[:, : self.old_outputs], step.teacher[1], temperature=2)
-        return distilled + step.learner.entropy(auxiliary, labels)
+        return distilled + step.context.entropy(auxiliary, labels)
 
     def after_update(self, step: Step) -> None:
         if self.suppressing:
-            self._cut(step.learner)
+            self._cut(step.context)
 
     @torch.no_grad()
-    def _cut(self, learner: Learner) -> None:
-        learner.net.head.layers[-1].weight[:, : self.old_features] = 0
+    def _cut(self, context: Context) -> None:
+        context.net.head.layers[-1].weight[:, : self.old_features] = 0
 
     def _balance(self, balanced: Task, step: Step) -> float:
-        head, alignment = step.learner.net.head, self.alignment
+        head, alignment = step.context.net.head, self.alignment
         logits = head(step.batch.inputs)
         new = torch.arange(logits.shape[1], device=logits.device) >= self.old_outputs
-        loss = step.learner.entropy(logits + alignment.offset * new, step.batch.labels)
+        loss = step.context.entropy(logits + alignment.offset * new, step.batch.labels)
         loss.backward()
         alignment.epochs += step.ends_pass
         if step.ends_pass and 2 * alignment.epochs >= self.head_epochs:

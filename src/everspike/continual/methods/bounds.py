@@ -1,16 +1,12 @@
 """The two bounds: no protection at all, and all the data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from everspike.continual.hooks import Method, Phase, Task
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Phase
+from everspike.continual.task import Task
 
 MOST_PACE = 4.0
 
@@ -24,14 +20,15 @@ class Joint(Method):
     and its learning rate with them."""
 
     combines = False
+    holds_samples = True
 
     def __post_init__(self) -> None:
         self.samples: list[list[Tensor]] = []
 
-    def begin(self, learner: Learner, task: Task) -> None:
+    def begin(self, context: Context, task: Task) -> None:
         self.samples.append([task.inputs, task.labels])
 
-    def phases(self, learner: Learner, task: Task) -> Iterable[Phase]:
+    def phases(self, context: Context, task: Task) -> Iterable[Phase]:
         everything = Task.join([Task(*columns) for columns in self.samples])
         pace = min(len(everything) / len(task), MOST_PACE)
-        return [Phase(everything, steps_an_epoch=learner.steps_for(task), pace=pace)]
+        return [Phase(everything, steps_an_epoch=context.steps_for(task), pace=pace)]

@@ -3,19 +3,15 @@
 loss = CE + alpha mean (z(x1) - z1)^2 + beta CE(z(x2), y2), for two separate draws
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from everspike.continual.hooks import Method, Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Step
 from everspike.continual.memory import Reservoir
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.task import Task
 
 
 @dataclass(eq=False)
@@ -41,7 +37,7 @@ class DarkReplay(Method):
         assert stored.logits is not None
         targets = stored.logits.to(logits)
         errors = (logits[:count, : targets.shape[1]] - targets)[~targets.isnan()]
-        replayed = step.learner.entropy(logits[count:], stored.labels[count:])
+        replayed = step.context.entropy(logits[count:], stored.labels[count:])
         return self.alpha * errors.square().mean() + self.beta * replayed
 
     def after_update(self, step: Step) -> None:
@@ -50,6 +46,6 @@ class DarkReplay(Method):
             self.reservoir.offer(replace(step.batch, logits=logits), step.random)
 
     @torch.no_grad()
-    def inherit(self, learner: Learner, task: Task) -> None:
-        logits = learner.net.head(learner.features(task.inputs)) if task else None
+    def inherit(self, context: Context, task: Task) -> None:
+        logits = context.net.head(context.features(task.inputs)) if task else None
         self.reservoir.seal(replace(task, logits=logits))

@@ -3,39 +3,34 @@
 F_i = mean_x sum_y p(y|x) (d log p(y|x) / dw_i)^2
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from everspike.continual import sensitivity
-from everspike.continual.hooks import Task
+from everspike.continual.context import Context
 from everspike.continual.methods.penalty import Penalty
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.task import Task
 
 MOST_SUMMED = 10
 """With more classes than this, the sum over y gives way to one draw from p(y|x)."""
 
 
-def fisher(learner: Learner, task: Task) -> dict[str, Tensor]:
-    active = learner.tasks[-1] if learner.scenario == "task" else range(len(learner.labels))
+def fisher(context: Context, task: Task) -> dict[str, Tensor]:
+    active = context.tasks[-1] if context.scenario == "task" else range(len(context.labels))
 
     def probes(logits: Tensor, rows: slice) -> Iterator[Tensor]:
-        chances = learner.masked(logits, task.labels[rows]).softmax(1)
+        chances = context.masked(logits, task.labels[rows]).softmax(1)
         if len(active) > MOST_SUMMED:
             yield functional.one_hot(chances.multinomial(1)[:, 0], logits.shape[1]) - chances
             return
         for label in torch.eye(logits.shape[1]).to(logits)[list(active)]:
             yield (chances @ label).sqrt()[:, None] * (label - chances)
 
-    return sensitivity.measure(learner.net, learner.scaled(task.inputs), probes, power=2)
+    return sensitivity.measure(context.net, context.scaled(task.inputs), probes, power=2)
 
 
 @dataclass(eq=False)
@@ -53,9 +48,9 @@ class Ewc(Penalty):
     def coefficient(self) -> float:
         return self.strength / 2
 
-    def end(self, learner: Learner, task: Task) -> None:
+    def end(self, context: Context, task: Task) -> None:
         pulls = {name: self.importance[name] * anchor for name, anchor in self.anchor.items()}
-        self.consolidate(learner.net, added := fisher(learner, task.spread(self.samples)))
+        self.consolidate(context.net, added := fisher(context, task.spread(self.samples)))
         for name, pull in pulls.items():
             total, latest = self.importance[name], self.anchor[name]
             self.anchor[name] = ((pull + added[name] * latest) / total).where(total > 1e-30, latest)
@@ -67,5 +62,5 @@ class OnlineEwc(Ewc):
 
     decay: float = 1.0
 
-    def end(self, learner: Learner, task: Task) -> None:
-        self.consolidate(learner.net, fisher(learner, task.spread(self.samples)), self.decay)
+    def end(self, context: Context, task: Task) -> None:
+        self.consolidate(context.net, fisher(context, task.spread(self.samples)), self.decay)

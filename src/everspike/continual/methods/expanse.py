@@ -6,24 +6,20 @@
 The clean examples are the herded ones, of this task and of those before it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from everspike.continual import growth
-from everspike.continual.hooks import Method, Phase, Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Phase, Step
 from everspike.continual.memory import Exemplars
 from everspike.continual.net import frozen
+from everspike.continual.task import Task
 from everspike.errors import InputError
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
 
 
 @dataclass(eq=False)
@@ -41,10 +37,10 @@ class Expanse(Method):
         """In step 1, the leading rows of each tensor, which belong to the old units."""
 
     @torch.no_grad()
-    def vet(self, learner: Learner, task: Task) -> None:
+    def vet(self, context: Context, task: Task) -> None:
         """Widen a copy: only a trial shows whether a body's layers are wired as they seem."""
         self.clean.vet(task)
-        body, inputs = frozen(learner.net.body), learner.scaled(task.inputs[:8])
+        body, inputs = frozen(context.net.body), context.scaled(task.inputs[:8])
         before = body(inputs)
         growth.widen(body, self.units)
         with suppress(RuntimeError):
@@ -52,24 +48,24 @@ class Expanse(Method):
                 return
         raise InputError("expanse cannot widen this body without changing what it computes")
 
-    def grow(self, learner: Learner) -> None:
-        if len(learner.tasks) == 1:
+    def grow(self, context: Context) -> None:
+        if len(context.tasks) == 1:
             return
-        net, width = learner.net, learner.width()
+        net, width = context.net, context.width()
         rows = {name: len(values) for name, values in net.state_dict().items() if values.ndim}
         growth.widen(net.body, self.units)
         for layer in net.head.layers:
-            growth.add_inputs(layer, learner.width() - width)
+            growth.add_inputs(layer, context.width() - width)
         self.held = {name: net.state_dict()[name][:count].clone() for name, count in rows.items()}
 
-    def begin(self, learner: Learner, task: Task) -> None:
-        self.clean.add(learner, task)
+    def begin(self, context: Context, task: Task) -> None:
+        self.clean.add(context, task)
 
-    def phases(self, learner: Learner, task: Task) -> Iterator[Phase]:
+    def phases(self, context: Context, task: Task) -> Iterator[Phase]:
         self.second = False
         yield Phase(Task.join(self.clean.parts()), self.clean_epochs)
         self.second, self.held = True, {}
-        yield Phase(task, pace=self.pace if len(learner.tasks) > 1 else 1)
+        yield Phase(task, pace=self.pace if len(context.tasks) > 1 else 1)
 
     def recall(self, step: Step) -> Task | None:
         if not self.second:
@@ -81,10 +77,10 @@ class Expanse(Method):
         if self not in step.recalled:
             return 0.0
         clean, logits = step.recalled[self]
-        return step.learner.entropy(logits, clean.labels)
+        return step.context.entropy(logits, clean.labels)
 
     def after_update(self, step: Step) -> None:
         """Put back what is frozen: a gradient of zero would not stop decay, or batch norm."""
-        now = step.learner.net.state_dict() if self.held else {}
+        now = step.context.net.state_dict() if self.held else {}
         for name, values in self.held.items():
             now[name][: len(values)] = values

@@ -20,9 +20,9 @@ class FeatureDistillation(Method):
     def before_update(self, step: Step) -> None:
         """Steady features are no use to a head that drifts, so the old classes' part is held,
         unless this task has those classes too or replay speaks for them."""
-        learner = step.learner
+        context = step.context
         if step.teacher is None or step.recalled or not self.strength:
             return
-        if min(learner.tasks[-1]) >= step.teacher[1].shape[1]:
-            for layer in learner.net.head.layers[:-1]:
+        if min(context.tasks[-1]) >= step.teacher[1].shape[1]:
+            for layer in context.net.head.layers[:-1]:
                 layer.zero_grad()

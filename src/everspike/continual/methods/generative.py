@@ -5,22 +5,19 @@ The last generator dreams inputs, and the last network labels them. For both net
     loss = (current + strength (t - 1) dreamed) / (1 + strength (t - 1))
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from everspike.continual.hooks import Method, Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Step
 from everspike.continual.net import frozen
+from everspike.continual.task import Task
 from everspike.errors import InputError
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
 
 
 class Autoencoder(nn.Module):
@@ -49,36 +46,36 @@ class GenerativeReplay(Method):
     """The generator's learning rate."""
     distils = True
 
-    def vet(self, learner: Learner, task: Task) -> None:
+    def vet(self, context: Context, task: Task) -> None:
         if task.inputs.dtype != torch.uint8 and (task.inputs.min() < 0 or task.inputs.max() > 1):
             raise InputError("generative replay needs uint8 inputs, or values from 0 to 1")
 
-    def grow(self, learner: Learner) -> None:
-        if len(learner.tasks) == 1:
-            generator = Autoencoder(prod(learner.shape), self.hidden, self.latents)
-            self.generator = generator.to(learner.scaled(torch.empty(0)))
+    def grow(self, context: Context) -> None:
+        if len(context.tasks) == 1:
+            generator = Autoencoder(prod(context.shape), self.hidden, self.latents)
+            self.generator = generator.to(context.scaled(torch.empty(0)))
         self.dreamer = frozen(self.generator.decoder)
 
     def groups(self) -> list[dict[str, Any]]:
         return [{"params": list(self.generator.parameters()), "lr": self.rate}]
 
     def recall(self, step: Step) -> Task | None:
-        learner, count = step.learner, len(step.batch)
-        if learner.teacher is None:
+        context, count = step.context, len(step.batch)
+        if context.teacher is None:
             return None
-        noise = learner.scaled(torch.from_numpy(step.random.normal(size=(count, self.latents))))
-        dreams = self.dreamer(noise).sigmoid().unflatten(1, learner.shape)
-        logits = learner.teacher(dreams)[1]
+        noise = context.scaled(torch.from_numpy(step.random.normal(size=(count, self.latents))))
+        dreams = self.dreamer(noise).sigmoid().unflatten(1, context.shape)
+        logits = context.teacher(dreams)[1]
         # In the task scenario, each dream is put to one old task.
         asked = torch.from_numpy(step.random.integers(logits.shape[1], size=count))
-        return Task(dreams, learner.masked(logits, asked).argmax(1))
+        return Task(dreams, context.masked(logits, asked).argmax(1))
 
     def blend(self, loss: Tensor, step: Step) -> Tensor:
-        learner = step.learner
-        loss = loss + self.generator(learner.scaled(step.batch.inputs).flatten(1)).mean()
+        context = step.context
+        loss = loss + self.generator(context.scaled(step.batch.inputs).flatten(1)).mean()
         if self not in step.recalled:
             return loss
-        (dreams, logits), weight = step.recalled[self], self.strength * (len(learner.tasks) - 1)
-        dreamed = learner.entropy(logits, dreams.labels)
+        (dreams, logits), weight = step.recalled[self], self.strength * (len(context.tasks) - 1)
+        dreamed = context.entropy(logits, dreams.labels)
         dreamed = dreamed + self.generator(dreams.inputs.flatten(1)).mean()
         return (loss + weight * dreamed) / (1 + weight)

@@ -8,20 +8,16 @@ With B the batch and as many stored samples, and g_k the gradient on the batch's
 To first order du_k / dw = 1 and du_k / da = -(g_1 + ... + g_k), so no graph spans the pieces.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from everspike.continual.hooks import Method, Phase, Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Phase, Step
 from everspike.continual.memory import Reservoir
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.task import Task
 
 
 @dataclass(eq=False)
@@ -39,24 +35,24 @@ class LaMaml(Method):
         self.reservoir = Reservoir(self.memory)
         self.rates: dict[str, Tensor] = {}
 
-    def begin(self, learner: Learner, task: Task) -> None:
-        for name, weight in learner.net.trained().items():
+    def begin(self, context: Context, task: Task) -> None:
+        for name, weight in context.net.trained().items():
             self.rates.setdefault(name, torch.full_like(weight, self.rate))
 
-    def phases(self, learner: Learner, task: Task) -> Iterable[Phase]:
+    def phases(self, context: Context, task: Task) -> Iterable[Phase]:
         return [Phase(task, learn=self._learn, parameters=[])]
 
     @torch.no_grad()
     def _learn(self, step: Step) -> float:
-        learner, count, named = step.learner, len(step.batch), step.learner.net.trained()
+        context, count, named = step.context, len(step.batch), step.context.net.trained()
         weights: list[Tensor] = list(named.values())
         rates, start = [self.rates[name] for name in named], [w.clone() for w in weights]
         parts = [*filter(None, [step.batch, self.reservoir.draw(count, step.random)])]
-        inputs, labels = learner.prepared(parts, step.random), torch.cat([p.labels for p in parts])
+        inputs, labels = context.prepared(parts, step.random), torch.cat([p.labels for p in parts])
 
         @torch.enable_grad()
         def gradient(rows: Tensor | slice) -> tuple[float, list[Tensor]]:
-            loss = learner.entropy(learner.net(inputs[rows])[1], labels[rows])
+            loss = context.entropy(context.net(inputs[rows])[1], labels[rows])
             return loss.item(), [*torch.autograd.grad(loss, weights, materialize_grads=True)]
 
         walked, by_weight, by_rate = ([torch.zeros_like(w) for w in weights] for _ in range(3))

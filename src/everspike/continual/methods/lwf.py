@@ -32,7 +32,7 @@ class Lwf(Method):
     def term(self, step: Step) -> Tensor | float:
         if step.teacher is None:
             return 0.0
-        learner, old = step.learner, step.teacher[1]
-        heads = learner.tasks[:-1] if learner.scenario == "task" else [[*range(old.shape[1])]]
+        context, old = step.context, step.teacher[1]
+        heads = context.tasks[:-1] if context.scenario == "task" else [[*range(old.shape[1])]]
         terms = (distil(step.logits[:, head], old[:, head], self.temperature) for head in heads)
         return self.strength * sum(terms)

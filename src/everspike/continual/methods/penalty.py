@@ -29,7 +29,7 @@ class Penalty(Method):
 
     def before_update(self, step: Step) -> None:
         """The penalty's gradient is known, so it never enters the graph."""
-        for name, weight in step.learner.net.trained().items():
+        for name, weight in step.context.net.trained().items():
             if name in self.anchor and weight.grad is not None:
                 moved = weight - self.anchor[name]
                 weight.grad.addcmul_(self.importance[name], moved, value=2 * self.coefficient)

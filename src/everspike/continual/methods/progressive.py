@@ -3,27 +3,24 @@
 h_i^k = act(W_i^k h_{i-1}^k + sum_{j<k} U_i^{k,j} h_{i-1}^j)
 """
 
-from __future__ import annotations
+from typing import cast
 
-from typing import TYPE_CHECKING, cast
-
+from everspike.continual.context import Context
 from everspike.continual.growth import Columns, layers_of
-from everspike.continual.hooks import Method, Task
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.hooks import Method
+from everspike.continual.task import Task
 
 
 class Progressive(Method):
     scenarios = ("task",)
     combines = False
 
-    def vet(self, learner: Learner, task: Task) -> None:
-        layers_of(learner.net.body)
+    def vet(self, context: Context, task: Task) -> None:
+        layers_of(context.net.body)
 
-    def grow(self, learner: Learner) -> None:
-        net = learner.net
-        if len(learner.tasks) == 1:
+    def grow(self, context: Context) -> None:
+        net = context.net
+        if len(context.tasks) == 1:
             net.body = Columns(net.body, lateral=True)
         else:
             cast(Columns, net.body).add()

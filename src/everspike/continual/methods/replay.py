@@ -1,17 +1,13 @@
 """Experience replay from a reservoir (Chaudhry et al. 2019)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from everspike.continual.hooks import Method, Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method, Step
 from everspike.continual.memory import Reservoir
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.task import Task
 
 
 @dataclass(eq=False)
@@ -32,12 +28,12 @@ class Replay(Method):
         if self not in step.recalled:
             return loss
         stored, logits = step.recalled[self]
-        replayed = step.learner.entropy(logits, stored.labels)
+        replayed = step.context.entropy(logits, stored.labels)
         return (loss + self.strength * replayed) / (1 + self.strength)
 
     def after_update(self, step: Step) -> None:
         if step.last_pass:  # so that each sample is offered once
             self.reservoir.offer(step.batch, step.random)
 
-    def inherit(self, learner: Learner, task: Task) -> None:
+    def inherit(self, context: Context, task: Task) -> None:
         self.reservoir.seal(task)

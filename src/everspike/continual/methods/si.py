@@ -6,18 +6,14 @@ task end:   importance_i += max(path_i, 0) / ((w_i - w_i at the task's start)^2 
 A weight that a penalty pulled uphill has a negative path. Kept, that would repel it for good.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 
-from everspike.continual.hooks import Step, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Step
 from everspike.continual.methods.penalty import Penalty
-
-if TYPE_CHECKING:
-    from everspike.continual.learner import Learner
+from everspike.continual.task import Task
 
 
 @dataclass(eq=False)
@@ -25,24 +21,24 @@ class SynapticIntelligence(Penalty):
     strength: float = 1000.0
     damping: float = 0.1
 
-    def begin(self, learner: Learner, task: Task) -> None:
-        self.start = {name: w.detach().clone() for name, w in learner.net.trained().items()}
+    def begin(self, context: Context, task: Task) -> None:
+        self.start = {name: w.detach().clone() for name, w in context.net.trained().items()}
         self.path = {name: torch.zeros_like(weight) for name, weight in self.start.items()}
 
     def after_backward(self, step: Step) -> None:
-        trained = step.learner.net.trained().items()
+        trained = step.context.net.trained().items()
         self.before = {n: [w.grad.clone(), w.clone()] for n, w in trained if w.grad is not None}
 
     def after_update(self, step: Step) -> None:
-        weights = step.learner.net.trained()
+        weights = step.context.net.trained()
         for name, (gradient, weight) in self.before.items():
             self.path[name].addcmul_(gradient, weight.sub_(weights[name]))
         self.before = {}
 
-    def end(self, learner: Learner, task: Task) -> None:
+    def end(self, context: Context, task: Task) -> None:
         importance = {}
-        for name, weight in learner.net.trained().items():
+        for name, weight in context.net.trained().items():
             distance = (weight.detach() - self.start[name]).square() + self.damping
             importance[name] = self.path[name].clamp(min=0) / distance.clamp(min=1e-30)
-        self.consolidate(learner.net, importance)
+        self.consolidate(context.net, importance)
         self.start, self.path = {}, {}

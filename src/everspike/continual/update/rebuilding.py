@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from everspike.continual.hooks import Task
+from everspike.continual.task import Task
 from everspike.continual.update import drift, judging
 from everspike.continual.update.stock import Stock, features, products
 from everspike.fewshot import calibration, safa

@@ -15,10 +15,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from everspike.continual.hooks import Method, Task
+from everspike.continual.context import Context
+from everspike.continual.hooks import Method
 from everspike.continual.learner import Learner
 from everspike.continual.methods import name_of, parse
 from everspike.continual.net import augmenter
+from everspike.continual.task import Task
 from everspike.continual.update.stock import Stock
 from everspike.errors import InputError, ModelError
 from everspike.inputs import Encoder
@@ -109,15 +111,15 @@ class _Imprint(Method):
         self.known = known
 
     @torch.no_grad()
-    def begin(self, learner: Learner, task: Task) -> None:
-        if outputs := [output for output in learner.tasks[-1] if output >= self.known]:
+    def begin(self, context: Context, task: Task) -> None:
+        if outputs := [output for output in context.tasks[-1] if output >= self.known]:
             rows = [torch.nonzero(task.labels == output)[:50, 0] for output in outputs]
-            _aim(learner, torch.stack([learner.features(task.inputs[r]).mean(0) for r in rows]))
+            _aim(context, torch.stack([context.features(task.inputs[r]).mean(0) for r in rows]))
 
 
 @torch.no_grad()
-def _aim(learner: Learner, means: Tensor) -> None:
-    layer = learner.net.head.layers[-1]
+def _aim(context: Context, means: Tensor) -> None:
+    layer = context.net.head.layers[-1]
     layer.weight.copy_(LENGTH * functional.normalize(means))
     layer.bias.zero_()
 
@@ -190,9 +192,9 @@ def retrain(
     )
     if state.classes:
         learner.open([*range(len(state.classes))], state.format.shape)
-        _aim(learner, torch.from_numpy(model.class_weights))
+        _aim(learner.context, torch.from_numpy(model.class_weights))
     for method in methods if state.classes else storing:
         # Importance needs no labels, so without old samples the new ones stand in.
-        method.inherit(learner, stock.old if stock.old or method in storing else stock.new)
+        method.inherit(learner.context, stock.old if stock.old or method in storing else stock.new)
     learner.learn(stock.new)
     return backbone.eval()

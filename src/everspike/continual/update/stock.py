@@ -12,8 +12,8 @@ from typing import cast
 import numpy as np
 import torch
 
-from everspike.continual.hooks import Task
 from everspike.continual.memory import herd
+from everspike.continual.task import Task
 from everspike.decoders.folders import find_classes
 from everspike.errors import InputError
 from everspike.fewshot.tally import digest
