@@ -117,7 +117,7 @@ def test_ewc_adds_the_gradient_of_its_penalty(online):
             anchor = ends[-1][1][name] if online else anchors[name]
             penalty += 3 / 2 * share * (values * (trained[name] - anchor) ** 2).sum()
     with torch.no_grad():
-        student.methods[0].before_update(SimpleNamespace(learner=student))
+        student.methods[0].before_update(SimpleNamespace(context=student.context))
     assert_close(
         [*gradients(student).values()], [*torch.autograd.grad(penalty, [*trained.values()])]
     )
