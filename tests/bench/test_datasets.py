@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import http.server
+import io
 import os
 import pickle
 import shutil
@@ -234,12 +235,35 @@ def test_an_interrupted_or_damaged_extraction_leaves_nothing_that_looks_whole(da
     assert sum(map(len, read("nmnist", data).train.values())) == files
 
 
-def test_an_archive_cannot_write_outside_its_folder(data):
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("set/../../outside", tarfile.REGTYPE),
+        ("{data}/outside", tarfile.REGTYPE),
+        ("set/link", tarfile.SYMTYPE),
+        ("set/link", tarfile.LNKTYPE),
+        ("set/pipe", tarfile.FIFOTYPE),
+    ],
+)
+def test_an_archive_gives_only_plain_files_inside_its_folder(data, name, kind):
+    member = tarfile.TarInfo(name.format(data=data))
+    member.type, member.linkname = kind, str(data)
     with tarfile.open(data / "set.tar", "w") as archive:
-        archive.addfile(tarfile.TarInfo("../outside"))
-    with pytest.raises(InputError, match="damaged"):
+        archive.addfile(member)
+    with pytest.raises(InputError, match="not a plain file inside"):
         unpacked(data, "set", Published("set.tar"))
     assert visible(data) == ["set.tar"]
+
+
+def test_a_tar_archive_is_unpacked_without_the_filters_of_later_pythons(data, monkeypatch):
+    for method in ("extract", "extractall"):
+        monkeypatch.delattr(tarfile.TarFile, method)
+    member = tarfile.TarInfo("./set/inner/file")
+    member.size, member.mode = 3, 0o4777
+    with tarfile.open(data / "set.tar.gz", "w:gz") as archive:
+        archive.addfile(member, io.BytesIO(b"abc"))
+    path = unpacked(data, "set", Published("set.tar.gz")) / "inner/file"
+    assert path.read_bytes() == b"abc" and not path.stat().st_mode & 0o4111
 
 
 def test_what_is_missing_is_named(data):

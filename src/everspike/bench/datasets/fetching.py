@@ -60,6 +60,23 @@ def fetched(folder: Path, file: Published) -> Path:
     return made_whole(path, download)
 
 
+def _untar(source: Path, folder: Path) -> None:
+    """Only plain files and folders, without their owners or modes. Python has no `filter` for
+    this before 3.11.4."""
+    with tarfile.open(source) as tarred:
+        for member in tarred:
+            path = folder / member.name
+            inside = not member.name.startswith("/") and ".." not in member.name.split("/")
+            if not (inside and (member.isfile() or member.isdir())):
+                raise InputError(
+                    f"{source}: {member.name!r:.80} is not a plain file inside the archive's folder"
+                )
+            (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+            if content := tarred.extractfile(member):
+                with path.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+
+
 def unpacked(folder: Path, name: str, archive: Published) -> Path:
     """The folder `name` in `folder`, taken out of the archive if it is missing."""
     target = folder / name
@@ -78,8 +95,7 @@ def unpacked(folder: Path, name: str, archive: Published) -> Path:
                 with zipfile.ZipFile(source) as zipped:
                     zipped.extractall(staged.parent)
             else:
-                with tarfile.open(source) as tarred:
-                    tarred.extractall(staged.parent, filter="data")
+                _untar(source, staged.parent)
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise InputError(f"{source}: is damaged or cut short; fetch it again") from error
         if not staged.is_dir():
