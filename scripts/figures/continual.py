@@ -4,44 +4,6 @@ from pathlib import Path
 
 from everspike.bench.report import Rows, read
 
-PUBLISHED = {
-    "finetune": ("19.7 / 89.4 / 60.4", "F"),
-    "joint": ("89.5 / - / -", "F"),
-    "progressive": ("- / 95.1 / -", "C"),
-    "expanse": ("none", ""),
-    "alade": ("75.4 / - / -", "A"),
-    "ewc": ("20.2 / 94.2 / 62.7", "F"),
-    "online-ewc": ("19.9 / 85.2 / 57.6", "M"),
-    "si": ("20.4 / 96.8 / 63.2", "F"),
-    "mas": ("21.9 / 97.0 / 65.4", "F"),
-    "lwf": ("24.2 / 99.6 / 71.0", "M"),
-    "features": ("- / - / 88", "P"),
-    "replay": ("79.0 / 97.1 / 87.7", "F"),
-    "icarl": ("49.0 / - / -", "C"),
-    "generative": ("91.2 / 99.5 / 95.7", "M"),
-    "der++": ("72.7 / 93.9 / -", "C"),
-    "la-maml": ("- / 70 / -", "L"),
-}
-"""Class, task and domain accuracy, and the letter of the protocol in docs/continual.md."""
-
-
-def fashion(results: Path) -> dict[str, Rows]:
-    from everspike.bench.continual import tables
-
-    runs = read(results / "fashion.json")["runs"]
-    runs.sort(key=lambda run: [*PUBLISHED].index(run["method"]))
-    groups = tables.grouped({"runs": runs})
-    accuracy = [["Method", "Class", "Task", "Domain", "Published: class / task / domain"]]
-    for name, (figures, protocol) in PUBLISHED.items():
-        found = (groups.get(scenario, {}).get(name) for scenario in ("class", "task", "domain"))
-        cells = [tables.points(each, "accuracy", spread=True) if each else "-" for each in found]
-        accuracy.append([f"`{name}`", *cells, f"{figures} ({protocol})" if protocol else figures])
-    heading, *rows = tables.costs({"runs": runs})["class"].rows
-    costs = [[heading[0], "Forgetting", *heading[1:]]]
-    for name, *cells in rows:
-        costs.append([f"`{name}`", tables.points(groups["class"][name], "forgetting"), *cells])
-    return {"continual/accuracy": accuracy, "continual/costs": costs}
-
 
 def update(results: Path) -> dict[str, Rows]:
     record = read(results / "update.json")
@@ -69,4 +31,4 @@ def update(results: Path) -> dict[str, Rows]:
 
 
 def tables(results: Path) -> dict[str, Rows]:
-    return fashion(results / "continual") | update(results / "continual")
+    return update(results)

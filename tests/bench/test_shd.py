@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from everspike.bench.datasets import shd
-from everspike.bench.plasticity import harness
+from everspike.bench.plasticity import tasks
 from everspike.bench.plasticity.task import Setup
 from everspike.bench.plasticity.tasks import keywords
 from everspike.errors import InputError
@@ -80,6 +80,6 @@ def test_the_task_learns_from_such_files(tmp_path, monkeypatch):
         write(tmp_path / f"shd_{part}.h5", random.random((12, 400)), units, labels)
     small = replace(keywords.RECIPE, updates=4, neurons=16, adaptive=8)
     monkeypatch.setattr(keywords, "RECIPE", small)
-    outcome = harness.find("shd").run(Setup([0], data=tmp_path))
+    outcome = tasks.find("shd").run(Setup([0], data=tmp_path))
     assert outcome.settings["samples"] == {"train": 10, "validation": 2, "test": 12}
     assert outcome.scores["Symmetric e-prop"] == [1.0]

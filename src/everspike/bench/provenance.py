@@ -14,7 +14,10 @@ from everspike.engine import PATHS
 from everspike.version import __version__
 
 PACKAGE = Path(__file__).parents[1]
-LIBRARIES = "av", "numpy", "onnxruntime", "openvino", "pillow", "snntorch", "spikingjelly", "torch"
+LIBRARIES = (
+    *("av", "bindsnet", "nir", "nirtorch", "numpy", "onnx", "onnxruntime", "openvino"),
+    *("pillow", "snntorch", "spikingjelly", "torch"),
+)
 
 
 def commit(package: Path = PACKAGE) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import typer
 from typer import Option
 from typer.core import TyperGroup
 
-from everspike.cli import bench_continual, bench_plasticity
 from everspike.cli.output import say, say_table
 
 if TYPE_CHECKING:
@@ -66,8 +65,6 @@ class _Experiments(TyperGroup):
 app = typer.Typer(
     cls=_Experiments, help="Measure Everspike.", no_args_is_help=True, rich_markup_mode=None
 )
-app.add_typer(bench_continual.app)
-app.add_typer(bench_plasticity.app)
 
 
 def _run(name: str, out: Path, **given: Any) -> None:

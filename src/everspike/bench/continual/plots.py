@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from everspike.bench.continual import metrics
-from everspike.bench.continual.tables import Result, grouped
-from everspike.bench.report import Plot
+from everspike.bench.continual.tables import grouped
+from everspike.bench.report import Plot, Result
 
 COLUMNS = 6
 MOST_LABELLED = 6

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from everspike.bench import datasets
-from everspike.bench.continual.settings import Settings
+from everspike.bench.continual.curriculum import Curriculum
 from everspike.bench.datasets import Classes
 from everspike.continual import Perceptron, Task
 from everspike.continual.net import augmenter
@@ -31,11 +31,11 @@ def _parts(dataset: datasets.Dataset, validate: bool) -> tuple[Classes, Classes]
 class Stream:
     """All samples are in memory, as uint8."""
 
-    def __init__(self, settings: Settings, folder: Path, scratch: Path) -> None:
-        dataset = datasets.read(settings.dataset, folder)
-        parts, self.body = _parts(dataset, settings.validate), settings.body
+    def __init__(self, curriculum: Curriculum, folder: Path, scratch: Path) -> None:
+        dataset = datasets.read(curriculum.dataset, folder)
+        parts, self.body = _parts(dataset, curriculum.validate), curriculum.body
         self.names = names = list(dataset.train)
-        count = settings.tasks or min(10 if len(names) >= 50 else 5, len(names) // 2)
+        count = curriculum.tasks or min(10 if len(names) >= 50 else 5, len(names) // 2)
         if not 2 <= count <= len(names) // 2:
             raise InputError(
                 f"{folder}: {len(names)} classes do not make {max(count, 2)} tasks of two or more"

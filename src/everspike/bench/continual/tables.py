@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from everspike.bench.report import Table
+from everspike.bench.report import Result, Table
 
-Result = dict[str, Any]
 Runs = list[dict[str, Any]]
 
 _NOTES = {
@@ -14,6 +13,25 @@ _NOTES = {
     "task": "A sample comes with its task, and only that task's classes are candidates.",
     "domain": "The answer is a class's place within its task, and the task is hidden.",
 }
+PUBLISHED = {
+    "finetune": ("19.7 / 89.4 / 60.4", "F"),
+    "joint": ("89.5 / - / -", "F"),
+    "progressive": ("- / 95.1 / -", "C"),
+    "expanse": ("none", ""),
+    "alade": ("75.4 / - / -", "A"),
+    "ewc": ("20.2 / 94.2 / 62.7", "F"),
+    "online-ewc": ("19.9 / 85.2 / 57.6", "M"),
+    "si": ("20.4 / 96.8 / 63.2", "F"),
+    "mas": ("21.9 / 97.0 / 65.4", "F"),
+    "lwf": ("24.2 / 99.6 / 71.0", "M"),
+    "features": ("- / - / 88", "P"),
+    "replay": ("79.0 / 97.1 / 87.7", "F"),
+    "icarl": ("49.0 / - / -", "C"),
+    "generative": ("91.2 / 99.5 / 95.7", "M"),
+    "der++": ("72.7 / 93.9 / -", "C"),
+    "la-maml": ("- / 70 / -", "L"),
+}
+"""Class, task and domain accuracy, and the letter of the protocol that the docs describe."""
 
 
 def grouped(result: Result) -> dict[str, dict[str, Runs]]:
@@ -87,3 +105,19 @@ def outline(result: Result) -> Table:
 def methods(result: Result) -> Table:
     rows = {run["method"]: run["settings"] for run in result["runs"]}
     return Table("Methods", [["Method", "Settings"], *map(list, rows.items())])
+
+
+def beside_published(result: Result) -> dict[str, Table]:
+    """For the docs, from a result that has every method."""
+    runs = sorted(result["runs"], key=lambda run: [*PUBLISHED].index(run["method"]))
+    groups = grouped({"runs": runs})
+    accuracy = [["Method", "Class", "Task", "Domain", "Published: class / task / domain"]]
+    for name, (figures, protocol) in PUBLISHED.items():
+        found = (groups.get(scenario, {}).get(name) for scenario in _NOTES)
+        cells = [points(each, "accuracy", spread=True) if each else "-" for each in found]
+        accuracy.append([f"`{name}`", *cells, f"{figures} ({protocol})" if protocol else figures])
+    title, (heading, *rows), note = costs({"runs": runs})["class"]
+    spent = [[heading[0], "Forgetting", *heading[1:]]]
+    for name, *cells in rows:
+        spent.append([f"`{name}`", points(groups["class"][name], "forgetting"), *cells])
+    return {"accuracy": Table("Average accuracy, %", accuracy), "costs": Table(title, spent, note)}

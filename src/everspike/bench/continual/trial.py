@@ -7,23 +7,25 @@ import numpy as np
 import torch
 
 from everspike.bench.continual import energy, metrics
-from everspike.bench.continual.settings import Settings
+from everspike.bench.continual.curriculum import Curriculum
 from everspike.bench.continual.stream import Stream
 from everspike.continual import Learner, Task
 
 METERED_SAMPLES = 200
 
 
-def run(settings: Settings, stream: Stream, scenario: str, name: str, seed: int) -> dict[str, Any]:
+def run(
+    curriculum: Curriculum, stream: Stream, scenario: str, name: str, seed: int
+) -> dict[str, Any]:
     def fresh() -> Learner:
         torch.manual_seed(seed)
         return Learner(
-            stream.network().to(settings.device),
-            settings.methods_of(name),
+            stream.network().to(curriculum.device),
+            curriculum.methods_of(name),
             scenario,
-            epochs=settings.epochs,
-            batch_size=settings.batch_size,
-            rate=settings.rate,
+            epochs=curriculum.epochs,
+            batch_size=curriculum.batch_size,
+            rate=curriculum.rate,
             seed=seed,
             augment=stream.augment,
         )

@@ -1,27 +1,19 @@
-"""Time reward-modulated STDP beside BindsNET, and write results/plasticity/speed.json.
+"""Time reward-modulated STDP beside BindsNET.
 
-BindsNET needs its own environment: pip install . bindsnet. Both sides get the same 1,000 recurrent
-LIF neurons, weights, input currents and rewards, and take turns in one process on one thread.
-Every step has a reward, and weights are unbounded, which spares BindsNET a pass over them.
+BindsNET needs its own environment: pip install ".[bench]" bindsnet. Both sides get the same 1,000
+recurrent LIF neurons, weights, input currents and rewards, and take turns in one process on one
+thread. Every step has a reward, and weights are unbounded, which spares BindsNET a pass over them.
 """
 
-import json
-import sys
 import time
 from collections.abc import Callable
-from importlib import metadata
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from bindsnet import learning
-from bindsnet.network import Network
-from bindsnet.network.monitors import Monitor
-from bindsnet.network.nodes import LIFNodes
-from bindsnet.network.topology import Connection
 
-from everspike.bench.report import circumstances
+from everspike.bench.report import Result, Table
+from everspike.bench.store import Store
+from everspike.errors import MissingExtraError
 from everspike.plasticity import LIF, Pairing
 from everspike.plasticity.synapses import EventSynapses
 
@@ -54,6 +46,17 @@ def ours(rule: str, targets: np.ndarray, weights: np.ndarray) -> Side:
 
 
 def theirs(rule: str, targets: np.ndarray, weights: np.ndarray) -> Side:
+    try:
+        import torch
+        from bindsnet import learning
+        from bindsnet.network import Network
+        from bindsnet.network.monitors import Monitor
+        from bindsnet.network.nodes import LIFNodes
+        from bindsnet.network.topology import Connection
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("this needs BindsNET: run pip install bindsnet") from error
+
+    torch.set_num_threads(1)
     dense = np.zeros((NEURONS, NEURONS), np.float32)
     np.put_along_axis(dense, targets, weights, 1)
     masks = {("all", "all"): torch.tensor(dense == 0)} if targets.shape[1] < NEURONS else {}
@@ -66,6 +69,7 @@ def theirs(rule: str, targets: np.ndarray, weights: np.ndarray) -> Side:
     network.add_connection(connection, "all", "all")
     network.add_monitor(monitor := Monitor(layer, ["s"], time=STEPS), "spikes")
 
+    @torch.no_grad()
     def run(drive: np.ndarray, reward: float) -> np.ndarray:
         network.run({"all": torch.tensor(drive)}, STEPS, reward=reward, masks=masks)
         return monitor.get("s")[:, 0].numpy()
@@ -73,7 +77,7 @@ def theirs(rule: str, targets: np.ndarray, weights: np.ndarray) -> Side:
     return Side(run, lambda: np.take_along_axis(connection.w.detach().numpy(), targets, 1))
 
 
-def measure(rule: str, fan: int, most: float, seed: int) -> dict[str, list[float] | float]:
+def trial(rule: str, fan: int, most: float, seed: int) -> dict[str, list[float] | float]:
     """Pairs of figures are ours, then BindsNET's. A first round warms up and is not timed."""
     generator = np.random.default_rng(seed)
     targets = np.sort(generator.random((NEURONS, NEURONS)).argsort(1)[:, :fan])
@@ -95,26 +99,24 @@ def measure(rule: str, fan: int, most: float, seed: int) -> dict[str, list[float
     }
 
 
-def main() -> None:
-    torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    heading = ["Rule", "Synapses", "Hz, ours", "Hz, BindsNET", "Same spikes"]
-    rows, runs = [[*heading, "µs a step, ours", "µs, BindsNET", "Times as fast"]], []
+def measure(store: Store) -> Result:
+    runs = []
     for rule, fan, most in CASES:
-        found = [measure(rule, fan, most, seed) for seed in SEEDS]
+        found = [store.once("trial", trial, rule=rule, fan=fan, most=most, seed=s) for s in SEEDS]
         runs.append({"rule": rule, "synapses_each": fan, "largest_current": most, "seeds": found})
-        middle = {key: np.median([each[key] for each in found], 0) for key in found[0]}
-        cost = middle["microseconds"]
-        row = [rule, f"{NEURONS * fan:,}", *(f"{hz:.1f}" for hz in middle["hz"])]
+    settings = {"seeds": SEEDS, "steps": ROUNDS * STEPS, "threads": 1, "clock": "CPU time"}
+    return {"settings": settings, "runs": runs}
+
+
+def tables(result: Result) -> dict[str, Table]:
+    heading = ["Rule", "Synapses", "Hz, ours", "Hz, BindsNET", "Same spikes"]
+    rows = [[*heading, "µs a step, ours", "µs, BindsNET", "Times as fast"]]
+    for run in result["runs"]:
+        middle = {
+            key: np.median([each[key] for each in run["seeds"]], 0) for key in run["seeds"][0]
+        }
+        cost, synapses = middle["microseconds"], NEURONS * run["synapses_each"]
+        row = [run["rule"], f"{synapses:,}", *(f"{hz:.1f}" for hz in middle["hz"])]
         row += [f"{middle['same_spikes']:.1%}", *(f"{each:,.0f}" for each in cost)]
         rows.append([*row, f"{cost[1] / cost[0]:.1f}"])
-        print(*rows[-1], sep="\t")
-    settings = {"seeds": SEEDS, "steps": ROUNDS * STEPS, "threads": 1, "clock": "CPU time"}
-    result = {"settings": settings, **circumstances(), "runs": runs, "tables": {"bindsnet": rows}}
-    result["libraries"]["bindsnet"] = metadata.version("bindsnet")
-    default = Path(__file__).parents[1] / "results/plasticity/speed.json"
-    Path(sys.argv[1] if sys.argv[1:] else default).write_text(json.dumps(result) + "\n", "utf-8")
-
-
-if __name__ == "__main__":
-    main()
+    return {"": Table("1,000 recurrent LIF neurons, one thread", rows, "Medians over seeds.")}

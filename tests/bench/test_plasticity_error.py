@@ -1,54 +1,19 @@
 """The tasks of the error-driven and gated rules, at a small size."""
 
-import json
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
-from event_files import moving_bar, write_atis
-from samples import tune
 from sklearn.datasets import load_digits
 
 from everspike.bench.datasets import Dataset
-from everspike.bench.plasticity import harness
-from everspike.bench.plasticity.task import Setup
 from everspike.bench.plasticity.tasks import _sequences, evidence, forgetting, pattern, surprise
 from everspike.bench.plasticity.tasks._recurrent import OFF
 from everspike.errors import InputError
 
-TASKS = ["evidence", "pattern", "nmnist", "keywords", "surprise", "forgetting", "cue-association"]
 ROOT = Path(__file__).parents[2]
-
-
-def write_data(name, folder):
-    random = np.random.default_rng(0)
-    for part in ("Train", "Test") if name == "nmnist" else ("train", "val", "test"):
-        for label, take in np.ndindex(2, 2):
-            path = folder / part / str(label) / str(take)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if name == "nmnist":
-                write_atis(path.with_suffix(".bin"), moving_bar(random, label))
-            else:
-                soundfile.write(path.with_suffix(".wav"), tune(label, take), 16_000)
-    return folder
-
-
-@pytest.mark.parametrize("name", TASKS)
-def test_a_task_scores_each_rule_and_control(name, tmp_path):
-    task = harness.find(name)
-    outcome = task.run(Setup([4], True, write_data(name, tmp_path) if task.data else None))
-    for arm in {arm for claim in task.claims for arm in claim[:2] if arm}:
-        assert np.isfinite(outcome.scores[arm]).sum() == len(outcome.curves[arm]) == 1
-    assert np.isin(outcome.raster, (0, 1)).all() and np.ndim(outcome.raster) == 2
-
-
-@pytest.mark.parametrize("name", TASKS)
-def test_stored_results_are_full_runs(name):
-    settings = json.loads((ROOT / f"results/plasticity/{name}.json").read_text())["settings"]
-    assert len(settings["seeds"]) >= 3 and not settings["tiny"]
 
 
 def test_the_manuals_example_learns():

@@ -6,41 +6,58 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+from event_files import moving_bar, write_atis
 from gymnasium.utils.env_checker import check_env
-from samples import succeed
+from samples import refusal, succeed, tune
 
-from everspike.bench.plasticity import harness
+from everspike.bench.plasticity import tasks
 from everspike.bench.plasticity.mazes import TMaze, WaterMaze
 from everspike.bench.plasticity.task import Setup
 from everspike.bench.plasticity.tasks import distal, t_maze
-from everspike.errors import InputError
 
-FAMILIES = "unsupervised", "reward", "control"
-TASKS = [name for name in harness.names() if harness.find(name).family in FAMILIES]
+TASKS = [name for name in tasks.names() if name != "shd"]
 RESULTS = Path(__file__).parents[2] / "results/plasticity"
+LOWER_IS_BETTER = "acrobot", "evidence", "homeostasis", "pattern", "surprise", "water-maze"
+
+
+def write_data(name, folder):
+    random = np.random.default_rng(0)
+    for part in ("Train", "Test") if name == "nmnist" else ("train", "val", "test"):
+        for label, take in np.ndindex(2, 2):
+            path = folder / part / str(label) / str(take)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if name == "nmnist":
+                write_atis(path.with_suffix(".bin"), moving_bar(random, label))
+            else:
+                soundfile.write(path.with_suffix(".wav"), tune(label, take), 16_000)
+    return folder
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_a_task_scores_each_rule_and_control_for_each_seed(name):
-    task = harness.find(name)
-    outcome = task.run(Setup([4, 5], tiny=True))
-    for arm in {arm for claim in task.claims for arm in claim[:2]}:
-        assert np.isfinite(outcome.scores[arm]).sum() == len(outcome.curves[arm]) == 2
-    assert np.isin(outcome.raster, (0, 1)).all() and np.ndim(outcome.raster) == 2
+def test_a_seeds_result_does_not_depend_on_the_others(name, tmp_path):
+    task = tasks.find(name)
+    data = write_data(name, tmp_path) if task.data else None
+    alone, among = (task.run(Setup(seeds, True, data)) for seeds in ([5], [4, 5]))
+    for arm in {arm for claim in task.claims for arm in claim[:2] if arm}:
+        assert alone.scores[arm][0] == pytest.approx(among.scores[arm][1])
+        assert alone.curves[arm][0] == pytest.approx(among.curves[arm][1])
+    # These are the first seed's.
+    pairs = [
+        (alone.raster, among.raster),
+        *((alone.weights[k], w) for k, w in among.weights.items()),
+    ]
+    assert not all(np.array_equal(*pair) for pair in pairs)
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_stored_results_are_full_runs(name):
-    settings = json.loads((RESULTS / f"{name}.json").read_text())["settings"]
-    assert len(settings["seeds"]) >= 3 and not settings["tiny"]
-
-
-def test_a_seeds_result_does_not_depend_on_the_others():
-    run = harness.find("homeostasis").run
-    alone, among = (
-        run(Setup(seeds, tiny=True)).curves["Synaptic scaling"] for seeds in ([7], [1, 7])
-    )
-    assert alone[0] == pytest.approx(among[1]) and alone.any()
+def test_in_the_recorded_full_runs_each_rule_beats_its_control(name):
+    result = json.loads((RESULTS / f"{name}.json").read_text())
+    assert len(result["settings"]["seeds"]) >= 3 and not result["settings"]["tiny"]
+    for rule, control, *_ in tasks.find(name).claims:
+        if control:
+            lead = np.mean(result["scores"][rule]) - np.mean(result["scores"][control])
+            assert lead < 0 if name in LOWER_IS_BETTER else lead > 0
 
 
 def test_the_actor_critic_learns_the_t_maze_and_its_control_does_not():
@@ -88,14 +105,13 @@ def test_the_command_writes_a_result_and_a_report(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "setup", "cause"),
+    ("options", "cause"),
     [
-        ("pong", Setup(range(3)), "choose from acrobot"),
-        ("xor", Setup([1, 1, 2]), "three seeds"),
-        ("xor", Setup(range(3), data=RESULTS), "takes no --data"),
+        (["pong"], "choose from acrobot"),
+        (["keywords"], "needs --data"),
+        (["xor", "--data", RESULTS], "takes no --data"),
     ],
 )
-def test_a_wrong_request_is_refused_before_anything_is_written(tmp_path, name, setup, cause):
-    with pytest.raises(InputError, match=cause):
-        harness.run(name, setup, tmp_path / "out")
+def test_a_wrong_request_is_refused_before_anything_is_written(tmp_path, options, cause):
+    assert cause in refusal("bench", "plasticity", *options, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -14,7 +14,7 @@ NETWORKS = ("perceptron", *PLANS)
 
 
 @dataclass(frozen=True)
-class Settings:
+class Curriculum:
     dataset: str
     methods: tuple[str, ...] = tuple(METHODS)
     scenarios: tuple[str, ...] = SCENARIOS
@@ -27,7 +27,7 @@ class Settings:
     rate: float = 1e-3
     memory: int = 500
     validate: bool = False
-    """Test on validation data, for choosing settings."""
+    """Test on validation data, for choosing curriculum."""
     device: str = "cpu"
 
     def __post_init__(self) -> None:
@@ -60,12 +60,8 @@ class Settings:
         for name in self.methods:
             methods = self.methods_of(name)
             suits[name] = [s for s in self.scenarios if all(s in m.scenarios for m in methods)]
-            if suits[name] or self.methods != Settings.methods:
+            if suits[name] or self.methods != Curriculum.methods:
                 check(methods, (suits[name] or self.scenarios)[0])
         return [
             (s, name) for s in dict.fromkeys(self.scenarios) for name in suits if s in suits[name]
         ]
-
-    def shared(self) -> list[object]:
-        """What every run depends on, apart from the data."""
-        return [self.body, self.epochs, self.batch_size, self.rate, self.device]
