@@ -2,10 +2,11 @@
 
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from everspike import storage
 from everspike.errors import require
 from everspike.model import load
 from everspike.model.reports import accuracies
@@ -22,7 +23,7 @@ class Story(NamedTuple):
     picture: Path
 
 
-def run(folder: Path, epochs: int) -> Story:
+def run(folder: Path, epochs: int, force: bool = False) -> Story:
     digits = require("sklearn.datasets", "demo").load_digits()
     require("matplotlib", "demo")
     from everspike.training import Recipe, train
@@ -34,9 +35,10 @@ def run(folder: Path, epochs: int) -> Story:
     shots = {str(digit): pools[digit][:SHOTS] for digit in range(BASE_DIGITS, 10)}
 
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "digits.espk"
+    path, picture = folder / "digits.espk", folder / "digits.png"
+    storage.check_target(picture, force)
     base = {str(digit): list(pools[digit]) for digit in range(BASE_DIGITS)}
-    train(base, path, Recipe(epochs=epochs), force=True)
+    train(base, path, Recipe(epochs=epochs), force=force)
 
     model, truths = load(path), labels[is_test]
 
@@ -51,13 +53,13 @@ def run(folder: Path, epochs: int) -> Story:
     model.save(path)
 
     results = [accuracies(found == truths, truths < BASE_DIGITS) for found in (before, after)]
-    picture = folder / "digits.png"
-    _draw(picture, shots, truths, [before, after], results)
+    with storage.writing(picture, force=force) as file:
+        _draw(file, shots, truths, [before, after], results)
     return Story(results[0], results[1], learning_ms, path, picture)
 
 
 def _draw(
-    path: Path,
+    file: BinaryIO,
     shots: dict[str, np.ndarray],
     truths: np.ndarray,
     answers: list[np.ndarray],
@@ -86,4 +88,4 @@ def _draw(
         axes.set_title(
             f"{title}: base {result['base_accuracy']:.0%}, new {result['new_accuracy']:.0%}"
         )
-    figure.savefig(path, dpi=110)
+    figure.savefig(file, format="png", dpi=110)

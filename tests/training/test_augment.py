@@ -8,13 +8,14 @@ from samples import drawing
 from everspike.inputs import ImageFormat
 from everspike.training import augment
 from everspike.training.data import Samples
+from everspike.training.kinds import KINDS
 
 
 def mirrors(pictures, tmp_path, asked=None):
     form = ImageFormat.fit(pictures)
     items = [(picture, number % 2) for number, picture in enumerate(pictures)]
     with closing(Samples(form, items, tmp_path)) as samples:
-        return augment.choose(form, samples, asked, variants=True).mirror
+        return KINDS[form.kind].augmentation(form, samples, asked, variants=True).mirror
 
 
 def textures(count):

@@ -74,6 +74,7 @@ def train(
     method: Annotated[str, Option(help="whitened, or safa for the paper's method.")] = "whitened",
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
     force: Annotated[bool, Option("--force", help="Replace an existing model.")] = False,
+    device: Annotated[str, Option(help="cpu, cuda, or auto: a GPU if one works.")] = "auto",
     start: Annotated[
         str | None,
         Option(
@@ -137,7 +138,9 @@ def train(
         binning=binning,
         safa=SafaSettings(alpha, eta, adaptive_gain, stable_gain),
     )
-    model = training.train(data, output, recipe, start=start, resume=resume, force=force)
+    model = training.train(
+        data, output, recipe, start=start, resume=resume, force=force, device=device
+    )
     if model is not None:
         record = model.state.training
         say(
@@ -152,11 +155,12 @@ def train(
 def demo(
     out: Annotated[Path, Option(help="The folder for its files.")] = Path("everspike-demo"),
     epochs: Annotated[int, Option(help="Passes over the training digits.")] = 40,
+    force: Annotated[bool, Option("--force", help="Replace an earlier demo's files.")] = False,
 ) -> None:
     """Train on handwritten 0-5, then teach 6-9 from five examples each."""
     from everspike.demo import run
 
-    story = run(out, epochs)
+    story = run(out, epochs, force)
     say(f"Trained on 0-5, then learned 6-9 from five examples each in {story.learning_ms:.0f} ms.")
     keys = "base_accuracy", "new_accuracy", "accuracy"
     say_table(

@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-
-from everspike.inputs import Format, ImageFormat
-from everspike.training.data import Samples
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,11 @@ class Augmentation:
     @property
     def variant_count(self) -> int:
         return {None: 1, "reversal": 2, "turns": 4}[self.variants]
+
+    def in_the_plane(self, shape: tuple[int, ...], mirror: bool | None, variants: bool) -> Self:
+        """Mirrored only if asked, and with quarter turns as its variants if frames are square."""
+        turns = variants and shape[1] == shape[2]
+        return replace(self, mirror=bool(mirror), variants="turns" if turns else None)
 
     def __call__(self, frames: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Change float (sample, frame, height, width, channel). Also returns each one's variant."""
@@ -103,37 +106,10 @@ class Augmentation:
         return (np.arange(side) < start) | (np.arange(side) >= start + length)
 
 
+def choose(form: Any, samples: Any, mirror: bool | None, variants: bool) -> Augmentation:
+    from everspike.training.kinds import KINDS
+
+    return KINDS[form.kind].augmentation(form, samples, mirror, variants)
+
+
 PHOTOS = Augmentation(shift=(0.1, 0.1), gain=0.15, hole=0.35, contrast=0.3, border="reflection")
-DRAWINGS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, border="border")
-SOUNDS = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15, noise=110)
-EVENTS = Augmentation((0.08, 0.08), (0.15, 0.15), degrees=12, shear=0.15, gain=0.2)
-
-
-def faces_either_way(samples: Samples) -> bool:
-    """Whether every class's mean picture is about as near its mirror image as chance allows.
-
-    In units of that chance distance, photos of things score about 1, and writing, arrows and
-    anything always seen from one side score far more. Telling them apart takes 50 pictures.
-    """
-    if np.bincount(samples.labels).min() < 50:
-        return False
-    scores = []
-    for label in np.unique(samples.labels):
-        pictures = samples.read(np.flatnonzero(samples.labels == label)[:50]).astype(np.float32)
-        lopsided = pictures - pictures[:, :, :, ::-1]
-        chance = lopsided.var(0, ddof=1).sum() / len(pictures)
-        scores.append(np.square(lopsided.mean(0)).sum() / max(chance, 1e-6))
-    return bool(np.median(scores) < 1.5 and max(scores) < 8)
-
-
-def choose(form: Format, samples: Samples, mirror: bool | None, variants: bool) -> Augmentation:
-    """What suits this kind of data. Only photos of things with no fixed side are mirrored."""
-    if form.kind == "sound":
-        return replace(SOUNDS, variants="reversal" if variants else None)
-    if isinstance(form, ImageFormat) and not form.plain:
-        if mirror is None:
-            mirror = form.channels == 3 and faces_either_way(samples)
-        return replace(PHOTOS, mirror=mirror)
-    base = EVENTS if form.kind == "events" else DRAWINGS
-    square = form.shape[1] == form.shape[2]
-    return replace(base, mirror=bool(mirror), variants="turns" if variants and square else None)

@@ -1,6 +1,7 @@
 """What an interrupted run needs in order to go on."""
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ def path_for(model: Path) -> Path:
     return model.with_name(f"{model.name}.checkpoint")
 
 
-def write(path: Path, recipe: Recipe, **parts: Any) -> None:
-    with writing(path, force=True) as file:
+def write(path: Path, sources: Sequence[Path], recipe: Recipe, **parts: Any) -> None:
+    with writing(path, force=True, sources=sources) as file:
         torch.save({"recipe": asdict(recipe), **parts}, file)
 
 
@@ -37,8 +38,3 @@ def read(path: Path, asked: Recipe) -> tuple[Recipe, dict[str, Any]]:
                 "resume it with the same settings, or delete it to start again"
             )
     return recipe, parts
-
-
-def remove(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    path.with_name(f".{path.name}.lock").unlink(missing_ok=True)

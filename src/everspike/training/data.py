@@ -1,18 +1,17 @@
 """Labelled samples, prepared once into a temporary file so that they need not fit in memory."""
 
 import hashlib
-import logging
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from everspike.errors import InputError
-from everspike.inputs import EventFormat, Format, ImageFormat, Sample, SoundFormat
-from everspike.progress import track
-from everspike.training.recipe import Recipe
+from everspike.inputs import Format, Sample
+from everspike.progress import log, track
 
 Classes = Mapping[str, Sequence[Sample]]
 
@@ -22,24 +21,24 @@ HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT = 30
 """For each class."""
 
-log = logging.getLogger("everspike")
-
 
 class Samples:
-    """uint8 frames with class numbers."""
+    """uint8 frames with class numbers. With `split`, a recording gives each of its takes."""
 
-    def __init__(self, form: Format, items: Sequence[tuple[Sample, int]], folder: Path) -> None:
+    def __init__(
+        self, form: Format, items: Sequence[tuple[Sample, int]], folder: Path, split: bool = False
+    ) -> None:
         self.shape = form.shape
-        self.labels = np.array([label for _, label in items], np.int64)
         # Nameless, so that no interruption leaves it behind. The system caches what fits.
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._size = int(np.prod(self.shape))
-        content = hashlib.sha256(self.labels.tobytes())
-        for sample, _ in track(items, "Reading", len(items)):
-            frames = form.prepare(sample).tobytes()
-            content.update(frames)
-            self._file.write(frames)
-        self.fingerprint = content.hexdigest()
+        content, labels = hashlib.sha256(), []
+        for sample, label in track(items, "Reading", len(items)):
+            for frames in form.examples(sample) if split else [form.prepare(sample)]:
+                content.update(b"%d:" % label + frames.tobytes())
+                self._file.write(frames.tobytes())
+                labels.append(label)
+        self.labels, self.fingerprint = np.array(labels, np.int64), content.hexdigest()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,42 +70,57 @@ class Data:
     training: Samples
     held_out: Samples
 
+    def close(self) -> None:
+        self.training.close()
+        self.held_out.close()
 
-def check_amount(classes: Classes) -> None:
+
+def check_amount(counts: Mapping[str, int], fewest: int = FEWEST_A_CLASS) -> None:
     advice = "to add classes from a few examples, use learn on a model that is already trained"
-    if len(classes) < 2:
+    if len(counts) < 2:
         raise InputError(f"too few classes to train on: it takes at least two; {advice}")
-    name = min(classes, key=lambda name: len(classes[name]))
-    if len(classes[name]) < FEWEST_A_CLASS:
+    name = min(counts, key=counts.__getitem__)
+    if counts[name] < fewest:
         raise InputError(
-            f"too few examples to train on: '{name}' has {len(classes[name])}, and each class "
+            f"too few examples to train on: '{name}' has {counts[name]}, and each class "
             f"needs at least {FEWEST_A_CLASS}; {advice}"
         )
-    if (count := sum(map(len, classes.values()))) < FEW_IN_ALL:
-        log.warning(
-            f"{count} examples are too few to train a good network: expect weak results on new "
-            "classes, and treat the held-out accuracy as rough. A few thousand work well."
-        )
 
 
-def choose_format(kind: str, classes: Classes, recipe: Recipe) -> Format:
-    samples = [sample for members in classes.values() for sample in members]
-    if kind == "events":
-        frames = recipe.dynamics()[1]
-        return EventFormat.fit(samples, recipe.size, recipe.sensor, frames, recipe.binning)
-    if recipe.sensor is not None:
-        raise InputError("--sensor is for event recordings")
-    return (ImageFormat if kind == "image" else SoundFormat).fit(samples, recipe.size)
+def hold_out(
+    members: Sequence[Sample], random: np.random.Generator
+) -> tuple[list[Sample], list[Sample]]:
+    """A class's files to train on, and a seeded share to hold out. The takes of one recording are
+    too alike to stand on both sides, so a class of one recording holds out nothing."""
+    share = min(max(int(len(members) * HELD_OUT_SHARE), 1), MOST_HELD_OUT, len(members) - 1)
+    order = random.permutation(len(members))
+    return [members[i] for i in sorted(order[share:])], [members[i] for i in order[:share]]
 
 
 def prepare(form: Format, classes: Classes, validation: Classes, seed: int, folder: Path) -> Data:
     """Hold out a class's `validation` samples if it has any, and otherwise a seeded share."""
     names, random = sorted(classes), np.random.default_rng(seed)
-    training, held_out = [], []
+    parts: tuple[list[tuple[Sample, int]], ...] = [], []
     for label, name in enumerate(names):
-        members, kept = classes[name], validation.get(name, ())
-        share = 0 if kept else min(max(int(len(members) * HELD_OUT_SHARE), 1), MOST_HELD_OUT)
-        order = random.permutation(len(members))
-        held_out += [(sample, label) for sample in (*kept, *(members[i] for i in order[:share]))]
-        training += [(members[i], label) for i in sorted(order[share:])]
-    return Data(names, form, Samples(form, training, folder), Samples(form, held_out, folder))
+        given = classes[name], validation.get(name, ())
+        shares = given if len(given[1]) else hold_out(classes[name], random)
+        for part, samples in zip(parts, shares, strict=True):
+            part += [(sample, label) for sample in samples]
+    data = Data(names, form, *(Samples(form, part, folder, split=True) for part in parts))
+    counts = np.bincount([*data.training.labels, *data.held_out.labels], minlength=len(names))
+    counts *= np.isin(range(len(names)), data.training.labels)
+    try:
+        check_amount(dict(zip(names, counts.tolist(), strict=True)))
+    except InputError:
+        data.close()
+        raise
+    if counts.sum() < FEW_IN_ALL:
+        log.warning(
+            f"{counts.sum()} examples are too few to train a good network: expect weak results on "
+            "new classes, and treat the held-out accuracy as rough. A few thousand work well."
+        )
+    return data
+
+
+def choose_format(kind: str, classes: Classes, recipe: Any) -> Format:
+    return recipe.front_end(kind, classes)

@@ -7,11 +7,14 @@ from typing import Any, Self
 
 from everspike.errors import InputError
 from everspike.fewshot.safa import SafaSettings
+from everspike.graph.limits import MAX_STEPS
+from everspike.inputs import Format
 from everspike.inputs.encoders import PEAKS
-from everspike.network.graph import MAX_STEPS
 from everspike.nn import Neuron
 from everspike.nn.backbones import PLANS
 from everspike.nn.gradients import GRADIENTS
+from everspike.training.data import Classes
+from everspike.training.kinds import KINDS, Wishes
 
 BURSTS = {"lif": 1, "burst": 4}
 DEFAULT_MINUTES = 10.0
@@ -77,15 +80,24 @@ class Recipe:
 
     def settled(self, kind: str) -> Self:
         """The recipe with the neuron, the steps and the gradient filled in."""
+        if kind not in KINDS:
+            raise InputError(f"unknown kind '{kind}': choose from {', '.join(KINDS)}")
         paper, coded = self.method == "safa", self.encoder != "direct"
         neuron = self.neuron or ("lif" if paper or coded else "burst")
-        one_step = neuron == "burst" and not coded and kind != "events"
+        one_step = neuron == "burst" and not coded and not KINDS[kind].has_frames
         return replace(
             self,
             neuron=neuron,
             steps=self.steps or (1 if one_step else 8 if self.encoder == "phase" else 4),
             gradient=self.gradient or ("zeroth-order" if paper else "zeroth-order-mean"),
         )
+
+    def front_end(self, kind: str, classes: Classes) -> Format:
+        """The one that a settled recipe asks for, fitted to the classes' samples."""
+        if self.sensor is not None and not KINDS[kind].has_sensor:
+            raise InputError("--sensor is for event recordings")
+        wishes = Wishes(self.size, self.sensor, self.dynamics()[1], self.binning)
+        return KINDS[kind].fit([each for members in classes.values() for each in members], wishes)
 
     def dynamics(self) -> tuple[Neuron, int]:
         """A settled recipe's neuron and number of steps."""

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from os import PathLike
@@ -15,17 +15,18 @@ import torch
 from torch import distributed, nn
 
 from everspike.decoders.folders import find_classes
+from everspike.decoders.names import class_name
 from everspike.errors import InputError, ModelError
 from everspike.inputs import Encoder, Format
 from everspike.model import Model, load
-from everspike.model.model import class_name
 from everspike.model.state import network_input
-from everspike.nn import Backbone, fused, processes
-from everspike.storage import locked
-from everspike.training import augment, checkpoint, data, loop, lowering
+from everspike.nn import Backbone, devices, fused, processes
+from everspike.storage import check_target, locked
+from everspike.training import checkpoint, data, loop, lowering
 from everspike.training.data import Classes, Data
 from everspike.training.feed import Feed
 from everspike.training.finishing import Finisher
+from everspike.training.kinds import KINDS
 from everspike.training.objective import Objective
 from everspike.training.optimizers import Optimizers
 from everspike.training.recipe import DEFAULT_MINUTES, Recipe
@@ -48,6 +49,9 @@ class Job:
     validation: Classes
     recipe: Recipe
     objective: type[Objective] = Objective
+    device: str = "auto"
+    sources: Sequence[Path] = ()
+    """Files whose permissions limit the checkpoint's."""
     began: float = field(default_factory=time.monotonic)
     to_resume: str = "Add --resume to the same command to go on."
 
@@ -61,6 +65,7 @@ def train(
     start: str | PathLike[str] | None = None,
     resume: bool = False,
     force: bool = False,
+    device: str = "auto",
 ) -> Model | None:
     """Train on a folder of classes, or on samples of one `kind` by class name, and save the model.
 
@@ -82,7 +87,8 @@ def train(
         validation = find_classes(source, kind, "val").files
     else:
         classes = {class_name(name): list(samples) for name, samples in source.items()}
-    job = Job(kind, classes, validation, recipe or Recipe(), began=began)
+    sources = [target] if start is None else [target, Path(start)]
+    job = Job(kind, classes, validation, recipe or Recipe(), Objective, device, sources, began)
     with trained(job, saved_at, resume, None if start is None else load(start)) as run:
         if processes.rank() > 0:
             return None
@@ -90,7 +96,7 @@ def train(
     with locked(target):
         check_target(target, force)
         model.save(target)
-    checkpoint.remove(saved_at)
+    saved_at.unlink(missing_ok=True)
     return model
 
 
@@ -100,52 +106,42 @@ def trained(job: Job, saved_at: Path, resume: bool, origin: Model | None = None)
     recipe, saved = job.recipe, None
     if resume and saved_at.exists():
         recipe, saved = checkpoint.read(saved_at, recipe)
-    data.check_amount(job.classes)
+    data.check_amount({name: len(files) for name, files in job.classes.items()}, fewest=1)
+    device = devices.choose(job.device)
     if origin is not None:
         if "origin" in origin.state.training:
             raise ModelError("a converted ResNet cannot be trained further: convert it again")
         recipe = recipe.following(origin.state.training.get("recipe", {}))
     recipe = recipe.settled(job.kind)
-    form = origin.state.format if origin else data.choose_format(job.kind, job.classes, recipe)
+    form = origin.state.format if origin else recipe.front_end(job.kind, job.classes)
     encoder = Encoder(recipe.encoder, recipe.dynamics()[1], recipe.seed)
     network_input(form, encoder)  # refuses an unsuitable encoder before the data is read
 
     prepared = data.prepare(form, job.classes, job.validation, recipe.seed, saved_at.parent)
-    with closing(prepared.training), closing(prepared.held_out), _device() as device:
+    with closing(prepared), _joined(device):
         run = Run(prepared, encoder, recipe, device, job.objective)
         if saved is not None:
             run.resume(saved, saved_at)
         else:
             run.begin(origin, job.began)
         try:
-            run.fit(saved_at)
+            run.fit(saved_at, job.sources)
         except KeyboardInterrupt:
             log.info(f"Interrupted. {job.to_resume}")
             raise
         yield run
 
 
-def check_target(target: Path, force: bool) -> None:
-    if target.is_dir() or not target.parent.is_dir():
-        raise ModelError(f"{target}: a model needs a file name in a folder that exists")
-    if target.exists() and not force:
-        raise ModelError(f"{target}: already exists; use --force to replace it")
-
-
 @contextmanager
-def _device() -> Iterator[torch.device]:
-    """This process's device, and under torchrun its place in the group."""
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
-        torch.cuda.set_device(device)
+def _joined(device: torch.device) -> Iterator[None]:
+    """Under torchrun, this process's place in the group."""
     fused.keep_freed_memory()
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield device
+        yield
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield device
+        yield
     finally:
         distributed.destroy_process_group()
 
@@ -165,7 +161,7 @@ class Run:
         self.data, self.recipe, is_safa = samples, recipe, recipe.method == "safa"
         whitened = objective is Objective and not is_safa
         variants = whitened and len(samples.names) < ENOUGH_CLASSES
-        changes = augment.choose(form, samples.training, recipe.mirror, variants)
+        changes = KINDS[form.kind].augmentation(form, samples.training, recipe.mirror, variants)
         self.feed = Feed(
             samples.training, changes, encoder, recipe.batch_size, device, objective.views
         )
@@ -211,11 +207,12 @@ class Run:
         self.earlier_seconds = self.position.seconds
         log.info(f"Resuming at {self.position.progress:.0%}.")
 
-    def fit(self, path: Path) -> None:
+    def fit(self, path: Path, sources: Sequence[Path]) -> None:
         def save() -> None:
             if processes.rank() == 0:
                 checkpoint.write(
                     path,
+                    sources,
                     self.recipe,
                     version=__version__,
                     data=self.data.training.fingerprint,

@@ -67,4 +67,4 @@ def _train(name: str, recipe: Recipe, protocol: Protocol, path: Path, weights: P
         with writing(weights, force=True) as file:
             torch.save(run.objective.cpu().state_dict(), file)
     Model(replace(model.state, training=model.state.training | effort)).save(path)
-    checkpoint.remove(saved_at)
+    saved_at.unlink()

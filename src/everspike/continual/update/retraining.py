@@ -29,8 +29,9 @@ from everspike.model.state import State
 from everspike.network import Network
 from everspike.nn import Backbone, fused
 from everspike.progress import log
-from everspike.training import Recipe, augment, lowering
+from everspike.training import Recipe, lowering
 from everspike.training.feed import as_activity
+from everspike.training.kinds import KINDS
 
 WITH_ALL, OTHERWISE = "der++", "replay+lwf"
 """The defaults: with samples of every old class, and otherwise."""
@@ -176,7 +177,9 @@ def retrain(
     )
     with stock.samples(mixed) as samples:
         mirror = bool(state.training.get("mirrored"))
-        changed = augmenter(augment.choose(state.format, samples, mirror, False))
+        changed = augmenter(
+            KINDS[state.format.kind].augmentation(state.format, samples, mirror, False)
+        )
     activity = as_activity(255 * changed(mixed.inputs / 255, random), state.encoder)
     torch.manual_seed(seed)
     backbone = twin(model.engine.network, recipe, activity)

@@ -1,0 +1,21 @@
+"""Training on sound."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from everspike.inputs import Sample, SoundFormat
+from everspike.training.augment import Augmentation
+from everspike.training.data import Samples
+from everspike.training.kinds.kind import Kind, Wishes
+
+SPECTRA = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15, noise=110)
+
+
+class Sound(Kind):
+    def fit(self, samples: Sequence[Sample], wishes: Wishes) -> SoundFormat:
+        return SoundFormat.fit(samples, wishes.size)
+
+    def augmentation(
+        self, form: SoundFormat, samples: Samples, mirror: bool | None, variants: bool
+    ) -> Augmentation:
+        return replace(SPECTRA, variants="reversal" if variants else None)
