@@ -127,8 +127,8 @@ def test_coloured_ink_on_a_clear_background_keeps_its_colour():
 
 def test_fit_reads_the_kind_of_picture():
     photos = [photo(seed=seed) for seed in range(8)]
-    assert ImageFormat.fit(photos) == COLOUR
-    assert ImageFormat.fit(photos, size=48).shape == (1, 48, 48, 3)
+    assert ImageFormat.fit(photos) == ImageFormat(srgb=True)
+    assert ImageFormat.fit(photos, size=48) == ImageFormat(48, 48, quick=True, srgb=True)
     assert ImageFormat.fit([p.convert("L").convert("RGB") for p in photos]).channels == 1
     assert ImageFormat.fit([photo(8, 8)]).shape == (1, 16, 16, 3)
     assert ImageFormat.fit([drawing()]) == INK
@@ -160,7 +160,7 @@ def test_bad_fields_are_refused(field, value):
         ("a.png", b"", "empty"),
         ("a.png", b"hello", "not an image"),
         ("a.WAV", b"RIFF", "is a sound, but this model takes images"),
-        ("a.heic", b"ftyp", "convert to JPEG or PNG"),
+        ("a.dng", b"II*", "convert to JPEG or PNG"),
     ],
 )
 def test_bad_files_are_refused_by_name(tmp_path, name, content, cause):
@@ -212,3 +212,46 @@ def test_the_pixel_limit_lies_above_phone_photos(tmp_path, side, cause):
 )
 def test_ambiguous_samples_are_refused(sample):
     refusal(sample)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_picture_of_many_strips_is_resized_as_pillow_would(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("everspike.decoders.images.picture.STRIP_PIXELS", 2000)
+    random = np.random.default_rng(seed)
+    pixels = random.integers(0, 256, (*random.integers(60, 300, 2), 3 + seed % 2), np.uint8)
+    exif = Image.Exif()
+    exif[0x0112] = seed % 8 + 1
+    path = saved(Image.fromarray(pixels), tmp_path / "a.png", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(path)).convert("RGBA")
+    painted = Image.composite(
+        upright.convert("RGB"), Image.new("RGB", upright.size, "white"), upright
+    )
+    expected = painted.resize((7, 5), Image.Resampling.BICUBIC, reducing_gap=8)
+    assert np.array_equal(ImageFormat(5, 7).prepare(path)[0], expected)
+
+
+def test_quick_reading_gives_nearly_the_same_pixels(tmp_path):
+    picture = photo(1501, 1403)
+    exact = ImageFormat(112, 112).prepare(picture)
+    for sample in (saved(picture, tmp_path / "a.jpg", quality=95), np.asarray(picture)):
+        assert distance(ImageFormat(112, 112, quick=True).prepare(sample), exact) < 1
+
+
+def test_arrays_are_rgb_and_are_not_kept():
+    pixels = np.asarray(Image.new("RGB", (32, 32), "red")).copy()
+    prepared = COLOUR.prepare(pixels)
+    assert COLOUR.prepare(pixels[..., ::-1])[0, 0, 0].tolist() == [0, 0, 255]
+    pixels[:] = 0
+    assert prepared[0, 0, 0].tolist() == [255, 0, 0]
+
+
+def test_cropping_keeps_the_middle():
+    expected = photo().crop((24, 16, 72, 48))
+    assert np.array_equal(ImageFormat(32, 48, crop=0.5).prepare(photo())[0], expected)
+
+
+def test_the_second_view_is_the_mirror_image():
+    frames = COLOUR.prepare(photo(32, 32))
+    assert len(COLOUR.views(frames)) == 1
+    _, mirrored = ImageFormat(mirror=True).views(frames)
+    assert np.array_equal(mirrored[0], ImageOps.mirror(photo(32, 32)))

@@ -1,0 +1,1 @@
+"""What the image front end does to pixels."""
