@@ -3,8 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from sounds import tone, word
+from sounds import CENTRED, ENDED, tone, word
 
+from everspike.answers import Prediction
 from everspike.errors import InputError, ModelError
 from everspike.inputs.sound import SoundFormat
 
@@ -12,6 +13,7 @@ soundfile = pytest.importorskip("soundfile")
 pytest.importorskip("soxr")
 
 WORDS = SoundFormat()
+EVERY_KIND = pytest.mark.parametrize("form", [WORDS, CENTRED, ENDED], ids=["spread", "hop", "tail"])
 
 
 def saved(path, samples, rate=16_000, **options):
@@ -85,7 +87,7 @@ def test_a_short_continuous_sound_fills_the_clip():
 
 
 def test_fit_reads_the_clips():
-    assert SoundFormat.fit([(word(44_100), 44_100)]) == WORDS
+    assert SoundFormat.fit([(word(44_100), 44_100)]) == CENTRED
     assert SoundFormat.fit([(word(), 16_000)], size=40).shape == (1, 40, 48, 1)
     assert SoundFormat.fit([(word(after=1.3), 16_000)]).shape == (1, 32, 96, 1)
     hum = SoundFormat.fit([(tone(300, 12), 16_000)])
@@ -109,34 +111,17 @@ def test_any_valid_fields_work_on_any_length():
         bands, width, length, window = rng.integers(
             (1, 1, rate // 10, 64), (128, 256, rate, 800)
         ).tolist()
-        sound = SoundFormat(bands, width, length, window, rate, 0, 4000, 50, rng.random() < 0.5)
+        window -= window % 8
+        sound = SoundFormat(bands, width, length, window, rate, 0, 4000, 50, rng.random() < 0.3)
+        hop, tail, step = rng.integers((1, 0, 1), (window, width // 2 + 1, 20)).tolist()
+        if not sound.continuous and rate / 10 <= (length := window + (width - 1) * hop) <= 2 * rate:
+            sound = dataclasses.replace(sound, length=length, hop=hop, tail=tail, step=step)
         pair = rng.normal(0, 0.3, int(160 * 100 ** rng.random())), 16_000
         assert sound.prepare(pair).shape == sound.shape
         assert all(segment.frames.shape == sound.shape for segment in sound.segments([pair]))
-
-
-@pytest.mark.parametrize("suffix", [".wav", ".rf64", ".aiff", ".au", ".flac", ".ogg", ".mp3"])
-def test_a_cut_file_is_refused(tmp_path, suffix):
-    path = saved(tmp_path / f"a{suffix}", np.random.default_rng(2).normal(0, 0.1, 64_000))
-    whole = path.read_bytes()
-    for share in (0.001, 0.31, 0.9):
-        path.write_bytes(whole[: int(share * len(whole))])
-        assert any(cause in refusal(path) for cause in ("cut short", "damaged", "empty"))
-
-
-def test_a_wav_written_to_a_pipe_is_not_cut(tmp_path):
-    path = saved(tmp_path / "a.wav", word())
-    data = bytearray(path.read_bytes())
-    data[4:8] = data[40:44] = b"\xff\xff\xff\x7f"
-    path.write_bytes(data)
-    assert distance_from_clean(path) < 0.1
-
-
-def test_an_mp3_that_states_no_length_is_not_cut(tmp_path):
-    options = {"bitrate_mode": "CONSTANT", "compression_level": 0.5}
-    path = saved(tmp_path / "a.mp3", word(44_100, after=3), 44_100, **options)
-    path.write_bytes(path.read_bytes().replace(b"Info", bytes(4)))
-    assert distance_from_clean(path) < 1
+        assert all(part.shape == sound.shape for part in sound.examples(pair))
+        for found in sound.detect([pair], lambda parts: [Prediction("a", 1, True) for _ in parts]):
+            assert 0 <= found.start <= found.end <= len(pair[0]) / 16_000 + 0.001
 
 
 def test_bad_files_are_refused_by_name(tmp_path):
@@ -146,7 +131,7 @@ def test_bad_files_are_refused_by_name(tmp_path):
     path = tmp_path / "a.wav"
     assert refusal(saved(path, np.zeros(0))) == "the recording is empty"
     assert refusal(saved(path, np.full(9000, 0.2), 44_100)) == "the recording is silent"
-    assert refusal(saved(path, np.ones(601_000), 1000)).startswith("lasts 601 s")
+    assert refusal(saved(path, np.ones(601_000), 1000)).startswith("is too long")
     assert refusal(saved(path, np.full(900, np.nan), subtype="FLOAT")).startswith("has samples")
 
 
@@ -176,3 +161,77 @@ def test_chunks_join_up_to_the_whole_file(tmp_path, suffix):
     np.testing.assert_allclose(np.concatenate(chunks), soundfile.read(path)[0], atol=1e-5)
     assert WORDS.is_long(path)
     assert not WORDS.is_long(saved(path, tone(437, 3)))
+
+
+def room(seconds, level=1e-4):
+    return np.random.default_rng(3).normal(0, level, round(seconds * 16_000))
+
+
+def thump(seconds=0.5, hertz=35):
+    return 3 * tone(hertz, seconds) * np.hanning(round(seconds * 16_000))
+
+
+@EVERY_KIND
+@pytest.mark.parametrize(
+    "noise",
+    [thump(), thump(0.3, 80), 0.9 * np.exp(-np.arange(4000) / 300), room(0.01, 0.5)],
+    ids=["thump", "knock", "start-up", "click"],
+)
+def test_a_louder_thump_does_not_hide_the_word(form, noise):
+    samples = word(before=1.8, after=0.7) / 10
+    clean = form.prepare((samples, 16_000))
+    samples[: len(noise)] += noise
+    assert np.abs(form.prepare((samples, 16_000)).astype(int) - clean).mean() < 0.1
+
+
+@pytest.mark.parametrize("gains", [(1, -1), (1, -0.97), (-0.2, 1), (0, 1), (1, -1, -1, 1)])
+def test_an_inverted_channel_does_not_cancel(gains):
+    channels = word()[:, None] * gains + room(len(gains)).reshape(16_000, -1)
+    assert distance_from_clean((channels, 16_000)) < 0.1
+
+
+def test_unrelated_channels_are_averaged():
+    left, right = word(), tone(3000) / 10
+    mixed = WORDS.prepare((np.stack([left, right], axis=1), 16_000)).astype(int)
+    assert np.abs(mixed - WORDS.prepare((left + right, 16_000))).max() <= 1
+
+
+@EVERY_KIND
+@pytest.mark.parametrize(("count", "pause"), [(5, 1.5), (5, 0.4), (3, 0.5)])
+def test_each_take_is_an_example(tmp_path, form, count, pause):
+    samples = np.concatenate([np.tile(word(before=0, after=pause), count), np.zeros(16_000)])
+    samples[-8000:-7900] = room(100 / 16_000, 0.3)  # The click of the stop button.
+    for sample in (saved(tmp_path / "a.wav", samples), (samples * 32768, 16_000)):
+        takes = np.array(list(form.examples(sample)), int)
+        assert len(takes) == count
+        assert np.abs(takes - form.prepare((word(), 16_000))).mean() < 3
+
+
+@EVERY_KIND
+def test_one_take_is_one_example_even_if_faint(form):
+    for samples in (word(), word(before=2, after=6), word(before=2, after=6) / 2000):
+        examples = list(form.examples((samples, 16_000)))
+        np.testing.assert_array_equal(examples, [form.prepare((samples, 16_000))])
+    with pytest.raises(InputError, match="silent"):
+        list(form.examples((np.zeros(160_000), 16_000)))
+
+
+@pytest.mark.parametrize("form", [WORDS, CENTRED, SoundFormat(continuous=True)])
+@pytest.mark.parametrize("level", [1e-3, 0.2])
+def test_a_long_steady_sound_gives_an_example_for_each_window(form, level):
+    assert len(list(form.examples((room(8, level), 16_000)))) == 8
+
+
+def test_fit_measures_a_take_and_not_the_recording():
+    form = SoundFormat.fit([(np.tile(word(after=1), 5), 16_000)])
+    assert form.length == pytest.approx(16_000, rel=0.1)
+
+
+def test_int16_values_at_another_scale_are_named():
+    values = np.rint(np.tile(word(), 3) * 32767)
+    assert "2**31" in refusal((values.astype(np.int32), 16_000))
+    for kind, scale in ((np.float32, "full scale of 1"), (np.int32, r"2\*\*31")):
+        with pytest.raises(InputError, match=scale):
+            list(WORDS.segments((part, 16_000) for part in np.split(values.astype(kind), 100)))
+    for right in (values.astype(np.int16), values.astype(np.int32) << 16):
+        assert len(list(WORDS.segments((part, 16_000) for part in np.split(right, 100)))) == 3

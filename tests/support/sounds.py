@@ -2,6 +2,11 @@
 
 import numpy as np
 
+from everspike.inputs.sound import SoundFormat
+
+CENTRED = SoundFormat(length=15_962, hop=326)
+ENDED = SoundFormat(32, 80, 25_792, 512, range_db=64, hop=320, tail=9)
+
 
 def word(rate=16_000, before=0.2, after=0.3):
     """Half a second of a rising buzz, computed at the rate itself and not resampled."""

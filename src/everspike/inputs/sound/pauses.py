@@ -1,4 +1,4 @@
-"""Cut an endless stream of sound into words or into clip-long tiles, in constant memory."""
+"""Cut an endless stream of sound at its pauses, or into clip-long tiles, in constant memory."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everspike.inputs.sound_features import (
+from everspike.inputs.sound.centring import centred_start, excerpt
+from everspike.inputs.sound.loudness import (
     SILENCE_DB,
     STEPS_PER_SECOND,
     WORD_RANGE_DB,
-    centred_start,
-    excerpt,
     is_silent,
     levels,
 )
@@ -31,6 +30,9 @@ _SAME_NOISE = 2.0
 _NOISE_BELOW_WORDS = 18.0
 _ECHO_BELOW_WORD = 12.0  # What follows a word this much more faintly is its breath or echo.
 _FADE_PER_STEP = 15.0 / STEPS_PER_SECOND
+_FAINTEST_TAKE = 15.0  # Below the usual take.
+
+_SHORTEST_TAKE = 0.4  # Of the usual take.
 
 
 class Stretch(NamedTuple):
@@ -38,7 +40,7 @@ class Stretch(NamedTuple):
     """Samples from the start of the stream."""
     end: int
     samples: np.ndarray
-    """The sound to classify, at most a clip long."""
+    """The sound to classify."""
 
 
 def tiles(blocks: Iterable[np.ndarray], length: int) -> Iterator[Stretch]:
@@ -54,12 +56,28 @@ def tiles(blocks: Iterable[np.ndarray], length: int) -> Iterator[Stretch]:
         yield Stretch(start, start + len(held), held)
 
 
-def words(blocks: Iterable[np.ndarray], length: int, rate: int) -> Iterator[Stretch]:
-    """Yield each sound that stands out from the noise, centred in a clip of `length` samples."""
-    finder = _WordFinder(length, rate)
+def words(blocks: Iterable[np.ndarray], length: int, rate: int, centred: bool) -> Iterator[Stretch]:
+    """Yield each sound that stands out from the noise.
+
+    It comes `centred` in a clip of `length` samples, or else with just the lulls round it.
+    """
+    finder = _WordFinder(length, rate, centred)
     for block in blocks:
-        yield from finder.feed(block)
+        for start in range(0, len(block), rate):
+            yield from finder.feed(block[start : start + rate])
     yield from finder.finish()
+
+
+def takes(samples: np.ndarray, length: int, rate: int) -> list[Stretch]:
+    """The words of a whole recording, without the clicks and breaths that lie between them."""
+    found = list(words([samples / max(np.abs(samples).max(), 1)], length, rate, centred=False))
+    if not found:
+        return []
+    usual = np.percentile([take.end - take.start for take in found], 75)
+    found = [take for take in found if take.end - take.start >= _SHORTEST_TAKE * usual]
+    peaks = np.array([levels(take.samples, rate).max() for take in found])
+    faintest = np.median(peaks) - _FAINTEST_TAKE
+    return [take for take, peak in zip(found, peaks, strict=True) if peak >= faintest]
 
 
 class _Noise:
@@ -103,8 +121,8 @@ class _WordFinder:
     Level i describes the two steps of sound from step i.
     """
 
-    def __init__(self, length: int, rate: int) -> None:
-        self._length, self._rate = length, rate
+    def __init__(self, length: int, rate: int, centred: bool) -> None:
+        self._length, self._rate, self._centred = length, rate, centred
         self._step = rate // STEPS_PER_SECOND
         self._clip = length // self._step
         self._noise = _Noise(self._clip)
@@ -141,21 +159,25 @@ class _WordFinder:
         loud = np.flatnonzero(self._levels >= max(noise + _ABOVE_NOISE, peak - WORD_RANGE_DB))
         first, end = int(loud[0]), int(loud[-1]) + 1
         if end - first >= self._clip + max(_GAP, self._clip // 3):
-            start = first * self._step
-            return self._emit(first, first + self._clip, start)
-        if not ended and now < max(end + _GAP, (first + end + self._clip) // 2):
+            clip = excerpt(self._samples, first * self._step, self._length)
+            return self._emit(first, first + self._clip, clip)
+        if not ended and now < max(end + _GAP, self._centred * (first + end + self._clip) // 2):
             self._drop(first - self._clip)
             return None
         if peak < self._last_peak - _ECHO_BELOW_WORD:
             self._drop(end)
             return None
         self._last_peak = peak
+        # Sound that has arrived but has not been judged yet must not count: chunks differ in size.
+        heard = self._samples[: (now + 1) * self._step]
+        if not self._centred:
+            return self._emit(first, end, heard[max(first - _GAP, 0) * self._step :])
         start = ((first + end + 1) * self._step - self._length) // 2
-        return self._emit(first, end, centred_start(self._samples, start, self._length, self._rate))
+        start = centred_start(heard, start, self._length, self._rate)
+        return self._emit(first, end, excerpt(heard, start, self._length))
 
-    def _emit(self, first: int, end: int, start: int) -> Stretch:
+    def _emit(self, first: int, end: int, clip: np.ndarray) -> Stretch:
         origin = self._dropped * self._step + self._step // 2
-        clip = excerpt(self._samples, start, self._length)
         self._drop(end)
         return Stretch(origin + first * self._step, origin + end * self._step, clip)
 

@@ -1,0 +1,34 @@
+"""How loud a recording is, moment by moment."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+STEPS_PER_SECOND = 50
+SILENCE_DB = -90.0
+WORD_RANGE_DB = 25.0
+"""How far below its loudest moment a word still counts as going on."""
+RUMBLE_HZ = 150
+
+
+def is_silent(samples: np.ndarray) -> bool:
+    """Whether nothing moves by more than the dither of a 16-bit recording."""
+    return bool(samples.max() - samples.min() < 2.5 / 32768)
+
+
+def levels(samples: np.ndarray, rate: int) -> np.ndarray:
+    """Loudness in dB of full scale, without rumble, of each two steps of sound, a step apart."""
+    step = rate // STEPS_PER_SECOND
+    taper = np.hanning(2 * step + 1)[:-1]
+    spectra = np.fft.rfft(sliding_window_view(samples, 2 * step)[::step] * taper)
+    voice = spectra[:, RUMBLE_HZ * 2 * step // rate :]
+    power = (voice.real**2 + voice.imag**2).sum(axis=1) / (step * (taper @ taper))
+    return 10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10)))
+
+
+def is_steady(samples: np.ndarray, rate: int) -> bool:
+    """Whether a recording has no quiet part, as with a hum or an engine."""
+    if len(samples) < rate // 10:
+        return False
+    pieces, scale = np.array_split(samples, len(samples) // (10 * rate) + 1), np.ptp(samples)
+    heard = np.concatenate([levels(piece / (scale or 1), rate) for piece in pieces])
+    return bool(heard.max() - np.percentile(heard, 10) < 12)
