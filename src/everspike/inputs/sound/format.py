@@ -112,11 +112,14 @@ class SoundFormat(StreamingFrontEnd):
         return self._placed(Recording.of(sample, self.rate).whole())
 
     def examples(self, sample: Sample) -> Iterator[np.ndarray]:
-        """Each take in a recording, or each window of a long steady sound. Never nothing."""
+        return map(self._placed, self.takes(sample))
+
+    def takes(self, sample: Sample) -> Iterator[np.ndarray]:
+        """The samples of each take, or of each window of a long steady sound. Never nothing."""
         recording = Recording.of(sample, self.rate)
         if not recording.lasts_over(MAX_SECONDS):
-            return map(self._placed, self._parts(recording.whole()))
-        parts = (part.frames for part in self._segments(recording))
+            return iter(self._parts(recording.whole()))
+        parts = (stretch.samples for stretch in self._stretches(recording))
         if (first := next(parts, None)) is None:
             raise InputError(f"{recording.name}: no sound stands out in this long recording")
         return chain([first], parts)
@@ -201,13 +204,14 @@ class SoundFormat(StreamingFrontEnd):
     def _is_long(self, recording: Recording) -> bool:
         return recording.lasts_over(LONG_CLIPS * self.length / self.rate)
 
-    def _segments(self, recording: Recording) -> Iterator[Segment]:
-        blocks, draw = recording.blocks(), self._placed if self.hop else self._filled
+    def _stretches(self, recording: Recording) -> Iterator[pauses.Stretch]:
         if self.continuous:
-            stretches = pauses.tiles(blocks, self.length)
-        else:
-            stretches = pauses.words(blocks, self.length, self.rate, centred=not self.hop)
-        for start, end, samples in stretches:
+            return pauses.tiles(recording.blocks(), self.length)
+        return pauses.words(recording.blocks(), self.length, self.rate, centred=not self.hop)
+
+    def _segments(self, recording: Recording) -> Iterator[Segment]:
+        draw = self._placed if self.hop else self._filled
+        for start, end, samples in self._stretches(recording):
             yield Segment(start / self.rate, end / self.rate, draw(samples))
 
     def _detect(self, recording: Recording, classify: Classify) -> Iterator[Detection]:
