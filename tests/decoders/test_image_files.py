@@ -1,5 +1,6 @@
 """Pictures as phones, scanners, thermal cameras and editors save them."""
 
+import gc
 import struct
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from everspike.decoders.images.files import decode
 from everspike.errors import InputError
 from everspike.inputs import ImageFormat
 
@@ -48,6 +50,15 @@ def test_grey_and_transparent_heic_are_read(tmp_path, mode):
     assert distance(GREY.prepare(heic(tmp_path / "a.heic", PHOTO.convert(mode))), LEVELS) < 3
 
 
+def test_the_pixels_of_a_heic_outlive_its_decoder(tmp_path):
+    path, other = heic(tmp_path / "a.heic"), heic(tmp_path / "b.heic", PHOTO.rotate(180))
+    with path.open("rb") as first, other.open("rb") as second:
+        pixels, _ = decode(first, 1)
+        gc.collect()
+        assert distance(decode(second, 1)[0], PHOTO) > 20
+    assert distance(pixels, PHOTO) < 3
+
+
 def test_a_cut_heic_is_refused_and_a_missing_decoder_is_named(tmp_path, monkeypatch):
     path = heic(tmp_path / "a.heic")
     path.write_bytes(path.read_bytes()[:-300])
@@ -78,6 +89,11 @@ def test_thermal_readings_keep_their_levels_despite_stuck_pixels(tmp_path, offse
     found = GREY.prepare(saved(readings, tmp_path / "a.png")).ravel()[2:]
     assert len(np.unique(found)) >= len(np.unique(LEVELS)) - 4
     assert np.corrcoef(found, LEVELS.ravel()[2:])[0, 1] > 0.999
+
+
+def test_a_deep_scan_in_which_white_is_zero_is_not_a_negative(tmp_path):
+    path = saved(((255 - LEVELS) * 257).astype(np.uint16), tmp_path / "a.tif", tiffinfo={262: 0})
+    assert distance(GREY.prepare(path), LEVELS) == 0
 
 
 def test_temperatures_in_floats_keep_their_levels(tmp_path):

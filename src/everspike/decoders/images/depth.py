@@ -16,13 +16,17 @@ NARROW_SHARE = 1 / 8
 PIXELS_PER_OUTLIER = 5000
 """One pixel in so many may be dead, and as many stuck."""
 
+_PHOTOMETRIC_TAG = 262
 _OTHER_BYTE = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
 
 
 def eight_bit_grey(picture: Image.Image) -> Image.Image:
     """Scale deep grey pixels, which Pillow's own conversion would clip to white."""
     values = np.asarray(picture)
-    grey = Image.fromarray(_eight_bits(values))
+    levels = _eight_bits(values)
+    # Pillow honours a TIFF's "white is zero" only up to 8 bits.
+    is_negative = getattr(picture, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == 0
+    grey = Image.fromarray(255 - levels if is_negative else levels)
     if "transparency" in picture.info:
         grey.putalpha(Image.fromarray(values != picture.info["transparency"]))
     return grey
@@ -54,7 +58,8 @@ def _black_and_white(values: np.ndarray) -> tuple[float, float]:
     low, high = map(float, np.partition(values, ends, axis=None)[ends])
     if low == high:
         low, high = float(least), float(most)
-    white = next(white for white in WHITES if white >= high)
+    # Rounding can carry a full level one past its range.
+    white = next(white for white in WHITES if white + 1 >= high)
     return (low, high) if 0 < high - low < white * NARROW_SHARE else (0, white)
 
 
@@ -65,7 +70,7 @@ def _packing(tile: Any) -> object:
 def has_lost_depth(picture: Image.Image, tiles: list[Any]) -> bool:
     """Whether this is 16-bit colour whose high bytes, all that Pillow keeps, are nearly empty."""
     is_deep = picture.mode == "RGB" and tiles and all(_packing(t) in _OTHER_BYTE for t in tiles)
-    return bool(is_deep and np.max(picture.getextrema()) <= WHITES[-2] >> 8)
+    return bool(is_deep and np.max(picture.getextrema()) <= (WHITES[-2] + 1) >> 8)
 
 
 def for_low_bytes(tiles: list[Any]) -> list[Any]:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -95,4 +96,7 @@ def _decode_heif(file: BinaryIO) -> tuple[np.ndarray, bytes | None]:
     file.seek(0)
     heif = require("pi_heif", "heic").open_heif(file, convert_hdr_to_8bit=True)
     check_size(*heif.size)
-    return np.asarray(heif), heif.info.get("icc_profile")
+    # The plug-in's own array does not keep its memory alive, so this one's base holds the owner.
+    view = np.asarray(heif)
+    owner = SimpleNamespace(__array_interface__=view.__array_interface__, held=(heif, view))
+    return np.asarray(owner), heif.info.get("icc_profile")
