@@ -36,6 +36,9 @@ SAME = {
     "quotes and padding": table('"{t}", "{x}", {y} ,{p},,\n\n', '"t", "x", y ,p,,\n'),
     "index and note": table("7,{t},{x},{y},{on},fine\n", ",t,x,y,on,note\n"),
     "title": table("{t},{x},{y},{p}\n", "Left camera,,,\n% made today\n,,,\nt,x,y,p\n"),
+    "faery": table("{t},{x},{y},{p}\n", "t,x@34,y@34,on\n"),
+    "commas at the end": table("{t},{x},{y},{p},,\n", "t,x,y,p,,\n"),
+    "a comment in a column of notes": table("a,{t},{x},{y},{p}\n#,1,1,1,1\n", "n,t,x,y,p\n"),
     "no last newline": table("{x},{y},{p},{t}\n").rstrip(),
 }
 
@@ -53,6 +56,8 @@ UNCLEAR = {
     "line 2 is too long": "t,x,y,p\n0,5,2,1,0\n",
     "line 3 has 'abc' where a number belongs": "t,x,y,p\n1,2,3,0\n4,abc,6,1\n",
     "line 1 has '#N/A'": "#N/A,2,3,0\n4,5,6,1\n",
+    "line 3 is too long": "t,x,y,p,\n1,2,3,0,\n0,5,2,1,0\n",
+    "line 70002 has 'x'": "t,x,y,p\n" + "100,2,3,0\n" * 70_000 + "x,2,3,0\n",
     "polarity = 2": "t,x,y,p\n1,2,3,2\n",
     "x = 2.5": "t,x,y,p\n1,2.5,3,1\n",
     "y = -3": "t,x,y,p\n1,2,-3,1\n",

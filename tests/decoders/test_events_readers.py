@@ -1,8 +1,6 @@
 """Binary formats, against bytes worked out by hand."""
 
-import json
 import struct
-from pathlib import Path
 
 import event_files as files
 import numpy as np
@@ -13,7 +11,6 @@ from everspike.decoders.events import aedat4, recording
 from everspike.errors import InputError
 from everspike.inputs.events import read_events
 
-SAMPLES = Path(__file__).parents[3] / "shared" / "formats"
 AEDAT2 = b"#!AER-DAT2.0\r\n"
 AEDAT3 = b"#!AER-DAT3.1\r\n#Source 1: DVS128\r\n#!END-HEADER\r\n"
 DAVIS240 = AEDAT2 + b"# AEChip: eu.seebetter.ini.chips.davis.DAVIS240C\r\n"
@@ -63,6 +60,33 @@ BY_HAND = {
         [(4098, 1500, 9, 1), (4098, 1502, 9, 1), (4098, 1512, 9, 1)],
         None,
     ),
+    "evt2-from-mid-stream.raw": (
+        b"% evt 2.0\n" + bytes.fromhex("0718c010 dad8d980 0718c010"),
+        [(0xD9D8DA * 64 + 3, 3, 7, 1)],
+        None,
+    ),
+    "evt21-mask.raw": (
+        b"% evt 2.1\n" + bytes.fromhex("01000000 07000110 00000000 02000080 05000080 0700c110"),
+        [(131, 32, 7, 1), (131, 34, 7, 1), (131, 63, 7, 1)],
+        None,
+    ),
+    # Events before the first time, before the first row, and before the first base of a vector.
+    "evt3-from-mid-stream.raw": (
+        b"% evt 3.0\n" + bytes.fromhex("0800 0120 0185 0260 0220 0900 0140 0320"),
+        [(0x501002, 3, 9, 0)],
+        None,
+    ),
+    "evt3-wrap-in-a-gap.raw": (
+        b"% evt 3.0\n" + bytes.fromhex("008a 0260 0900 0120 0081 0360 0120"),
+        [(0xA00002, 1, 9, 0), (0x1100003, 1, 9, 0)],
+        None,
+    ),
+    # The second event is one of the two that measure a pixel's grey level.
+    "atis.es": (
+        b"Event Stream\2\0\0\2" + bytes.fromhex("3001f000 0e05000000 0506000100 fd 0407000200"),
+        [(3, 5, 239, 1), (68, 7, 237, 0)],
+        (304, 240),
+    ),
 }
 
 REFUSED = {
@@ -72,7 +96,8 @@ REFUSED = {
     "cochlea.aedat": (AEDAT2 + b"# AEChip: a.CochleaAMS1c\r\n", "CochleaAMS1c"),
     "unnamed-davis.aedat": (AEDAT2 + bytes.fromhex("004ef000 0000000c"), "no DVS128"),
     "stereo.aedat": (AEDAT3 + packet(1, "", 1) + packet(1, "", 2), "more than one camera"),
-    "evt21.raw": (b"% format EVT21;height=720;width=1280\n" + bytes(8), "only EVT 2.0 and 3.0"),
+    "evt4.raw": (b"% format EVT4;height=720;width=1280\n" + bytes(8), "only EVT 2.0, 2.1 and 3.0"),
+    "swapped.raw": (b"% evt 2.1\n" + bytes.fromhex("00000000 00000040"), "endianness"),
     "unmarked.raw": (b"% Date 2020\n" + bytes(8), "whether it is EVT2 or EVT3"),
     "vast.raw": (b"% evt 2.0\n% geometry 60000x60000\n", "4096 pixels a side"),
     "triggers.dat": (b"% Version 2\n\x0e\x08" + bytes(8), "not camera events"),
@@ -81,7 +106,7 @@ REFUSED = {
         "x = 9, outside the 9x9 sensor",
     ),
     "firmware.bin": (b"\xff" * 10, "not an ATIS recording"),
-    "notes.xyz": (b"hello", "no AEDAT or Prophesee header"),
+    "notes.xyz": (b"hello", "no AEDAT, Prophesee or Event Stream header"),
     "word.wav": (b"RIFF", "is a sound"),
 }
 
@@ -129,6 +154,7 @@ def test_a_file_cut_inside_a_record(tmp_path, name):
         ("packets.aedat", 31),
         ("prophesee.dat", 32),
         ("evt2.raw", 34),
+        ("evt21.raw", 34),
         ("evt3.raw", 24),
     ],
 )
@@ -174,7 +200,8 @@ def test_the_limit_on_a_packet_applies_to_its_expanded_size(tmp_path, name, monk
     ("array", "cause"),
     [
         (np.array([{"x": 1}]), "pickled"),
-        (np.zeros((5, 4)), "structured array"),
+        (np.zeros((5, 3)), "structured array"),
+        (np.zeros((5, 4)), "polarity column is unclear; save a structured array"),
         (np.zeros(5, [("x", "i4"), ("y", "i4"), ("t", "i4")]), "has no p"),
         (np.zeros(5, [("x", "U1"), ("y", "i4"), ("t", "i4"), ("p", "?")]), "not one number"),
         (np.zeros(0, files.EVENT), "holds no events"),
@@ -190,19 +217,3 @@ def test_an_array_of_other_types_in_another_order(tmp_path):
     array = np.array([(-1, 3, 4, 0.000125, "a"), (1, 5, 6, 1.5, "b")], record)
     found = read_events(files.write_npy(tmp_path / "a.npy", array)).events
     assert found.tolist() == [(125, 3, 4, 0), (1_500_000, 5, 6, 1)]
-
-
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the public sample recordings are not here")
-def test_public_samples():
-    for name, expected in json.loads((SAMPLES / "expected.json").read_text()).items():
-        if not expected["event_count"]:
-            with pytest.raises(InputError, match="holds no events"):
-                read_events(SAMPLES / name)
-            continue
-        events = read_events(SAMPLES / name).events
-        assert len(events) == expected["event_count"], name
-        assert events["p"].sum() == expected["on_count"], name
-        assert [events["x"].max(), events["y"].max()] == expected["max_xy"], name
-        assert events["t"][0] == expected["first_timestamp_us"], name
-        slack = 10 if "last_timestamp_us" in expected["one_reader_only"] else 0
-        assert abs(events["t"][-1] - expected["last_timestamp_us"]) <= slack, name

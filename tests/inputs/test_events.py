@@ -6,7 +6,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from event_files import EVENT, events_of, moving_bar, random_events, write_atis, write_dat
+from event_files import (
+    EVENT,
+    events_of,
+    moving_bar,
+    random_events,
+    write_atis,
+    write_csv,
+    write_dat,
+)
 
 from everspike.errors import InputError, ModelError
 from everspike.inputs.events import EventFormat
@@ -211,3 +219,66 @@ def test_a_stream_takes_constant_memory(rng):
 
     short = peak(10)
     assert peak(100) < 1.5 * short
+
+
+@pytest.mark.parametrize("noise", [0, 200])
+@pytest.mark.parametrize("pixels", [[(3, 3), (4, 3)], [(i * 3, 30 - i) for i in range(10)]])
+def test_hot_pixels_do_not_flood_a_stream(rng, pixels, noise):
+    bar = moving_bar(rng, 1, start=800_000)
+    hot = random_events(rng, 20_000 * len(pixels), duration=2_000_000)
+    hot["x"], hot["y"] = rng.choice(pixels, len(hot)).T
+    (segment,) = FORMAT.segments([merged(bar, hot, random_events(rng, noise, duration=2_000_000))])
+    assert segment.start == pytest.approx(0.8, abs=0.007)
+    assert likeness(segment.frames, FORMAT.prepare(bar)) > 0.8
+
+
+def test_a_pair_of_hot_pixels_hardly_changes_the_frames(rng):
+    events, hot = moving_bar(rng), hot_pixel(rng, 20_000, 100_000)
+    hot["x"] += hot["p"]
+    assert likeness(FORMAT.prepare(merged(events, hot)), FORMAT.prepare(events)) > 0.98
+
+
+@pytest.mark.parametrize("size", [3, 1000])
+def test_stale_times_and_a_wrap_do_not_end_a_live_stream(performance, size):
+    _, stream = performance
+    expected = list(FORMAT.segments([stream]))
+    stream["t"] = (stream["t"] - 550_000) % 2**32
+    stream["t"][1:4] -= 5_000_000
+    stream["t"][4000:4003] += 5_000_000
+    found = FORMAT.segments(stream[i : i + size] for i in range(0, len(stream), size))
+    for segment, clean in zip(found, expected, strict=True):
+        assert segment[:2] == clean[:2]
+        assert np.array_equal(segment.frames, clean.frames)
+
+
+def test_a_long_recording_gives_an_example_for_each_thing(tmp_path, performance):
+    recordings, stream = performance
+    for sample in (stream, write_atis(tmp_path / "a.bin", stream)):
+        for example, events in zip(FORMAT.examples(sample), recordings, strict=True):
+            assert likeness(example, FORMAT.prepare(events)) > 0.8
+
+
+def test_a_long_recording_of_nothing_is_no_example(tmp_path, rng):
+    path = write_atis(tmp_path / "a.bin", random_events(rng, 500, duration=2_000_000))
+    with pytest.raises(InputError, match=r"a\.bin: nothing happens"):
+        list(FORMAT.examples(path))
+    assert not list(FORMAT.answers(path, None))
+
+
+def test_fit_measures_one_take_of_several(tmp_path, rng):
+    takes = [moving_bar(rng, start=100_000 + 600_000 * i) for i in range(5)]
+    path = write_dat(tmp_path / "a.dat", merged(*takes, random_events(rng, duration=3_000_000)))
+    fitted = EventFormat.fit([path])
+    assert fitted.duration_us == pytest.approx(100_000, rel=0.25)
+    assert len(list(fitted.examples(path))) == 5
+
+
+def test_the_model_s_rate_shows_up_another_unit(tmp_path, rng, caplog):
+    """Pixels that seldom fire twice say nothing of the unit by themselves."""
+    form = dataclasses.replace(FORMAT, sensor_width=2000, sensor_height=2000)
+    events = random_events(rng, 2000, (2000, 2000), duration=1000)
+    with pytest.raises(InputError, match="as if in milliseconds; name the time column"):
+        list(form.examples(write_csv(tmp_path / "a.csv", np.tile(events, 2))))
+    events["t"] = np.arange(2000) * 9001
+    assert not list(form.answers(write_csv(tmp_path / "a.csv", events), None))
+    assert "as if in nanoseconds" in caplog.text

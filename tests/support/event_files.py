@@ -4,6 +4,7 @@ Every writer takes `(path, events, sensor)` and returns the path.
 """
 
 import struct
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,26 @@ def write_evt2(path, events, sensor=(640, 480)):
     return _write(path, header.encode() + words)
 
 
+def write_evt21(path, events, sensor=(320, 320), endianness="little"):
+    t, x, y, p = _columns(events)
+    header = f"% endianness {endianness}\n% format EVT21;height={sensor[1]};width={sensor[0]}\n"
+    highs = 8 << 28 | (t >> 6) % 2**28
+    heads, masks = p << 28 | t % 64 << 22 | x // 32 * 32 << 11 | y, 1 << x % 32
+    halves = (
+        [0 * t, highs, masks, heads] if endianness == "little" else [highs, 0 * t, heads, masks]
+    )
+    return _write(path, f"{header}% end\n".encode() + np.stack(halves, 1).astype("<u4").tobytes())
+
+
+def write_es(path, events, sensor=(64, 48)):
+    data, last = bytearray(b"Event Stream\2\0\0\1" + struct.pack("<HH", *sensor)), 0
+    for t, x, y, p in events.tolist():
+        overflows, step = divmod(t - last, 127)
+        data += b"\xff" * overflows + struct.pack("<BHH", step << 1 | p, x, sensor[1] - 1 - y)
+        last = t
+    return _write(path, data)
+
+
 def write_evt3(path, events, sensor=(1280, 720)):
     """Like a camera, this writes every step of the clock's upper half, so keep `events` short."""
     header = f"% format EVT3;height={sensor[1]};width={sensor[0]}\n% end\n"
@@ -133,6 +154,20 @@ def write_npy(path, events, sensor=None):
     return Path(path)
 
 
+def write_npz(path, events, sensor=None):
+    np.savez_compressed(path, **{name: events[name] for name in "xytp"})
+    return Path(path)
+
+
+def write_hdf5(path, events, sensor=None, **options):
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        for name in "xytp":
+            file.create_dataset(f"events/{name}", data=events[name], **options)
+    return Path(path)
+
+
 def _write_zstd(path, events, sensor):
     return write_aedat4(path, events, sensor, ("zstd", 3))
 
@@ -151,8 +186,13 @@ FORMATS = {
     "uncompressed.aedat4": (_write_uncompressed, DAVIS346),
     "prophesee.dat": (write_dat, (304, 240)),
     "evt2.raw": (write_evt2, (640, 480)),
+    "evt21.raw": (write_evt21, (320, 320)),
+    "evt21-legacy.raw": (partial(write_evt21, endianness="legacy"), (1280, 720)),
+    "stream.es": (write_es, (64, 48)),
     "evt3.raw": (write_evt3, (1280, 720)),
     "table.csv": (write_csv, None),
     "array.npy": (write_npy, None),
+    "arrays.npz": (write_npz, None),
+    "arrays.h5": (write_hdf5, None),
 }
 """A file name for each format, with its writer and the sensor that its header states."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from everspike.bench.datasets.dataset import Classes, Dataset, grouped, without_last
 from everspike.bench.datasets.fetching import Published, made_whole, root, unpacked
-from everspike.bench.datasets.files import read_list, read_table, reading
+from everspike.bench.datasets.files import read_list
 from everspike.decoders.folders import find_classes
+from everspike.decoders.tables import read_table
 from everspike.errors import InputError
 from everspike.inputs.events import read_events
 from everspike.progress import track
@@ -121,14 +122,25 @@ def dvs128_gesture(folder: Path) -> Dataset:
     return Dataset("dvs128-gesture", "events", part(trials["train"]), {}, part(trials["test"]))
 
 
+def read_gestures(table: Path) -> list[tuple[int, int, int]]:
+    """The class, start and end of each gesture in a recording's table of labels."""
+    spans = []
+    for line, cells in read_table(table, "class", "startTime_usec", "endTime_usec"):
+        numbers = [re.fullmatch(r"\+?(\d{1,16})(?:[.,]0{1,2})?", cell) for cell in cells]
+        label, start, end = (int(number[1]) if number else -1 for number in numbers)
+        if label not in GESTURES or not 0 <= start < end:
+            raise InputError(
+                f"{table}: line {line} has {cells!r:.80}, but a gesture is a class from 1 to "
+                f"{len(GESTURES)}, then a start and a later end in whole microseconds"
+            )
+        spans.append((label, start, end))
+    return spans
+
+
 def _cut(recording: Path, target: Path) -> None:
     """Write TRIAL-ROW-CLASS.npy for each row of the recording's table. Rows may overlap."""
     table = recording.with_name(f"{recording.stem}_labels.csv")
-    with reading(table, "a table of gestures"):
-        rows = read_table(table, "class", "startTime_usec", "endTime_usec")
-        spans = [(int(label), int(start), int(end)) for label, start, end in rows]
-        if any(label not in GESTURES for label, _, _ in spans):
-            raise ValueError("unknown gesture")
+    spans = read_gestures(table)
     events = read_events(recording).events
     for row, (label, start, end) in enumerate(spans):
         inside = events[(start <= events["t"]) & (events["t"] < end)]

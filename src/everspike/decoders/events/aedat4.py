@@ -7,7 +7,6 @@ here before it sees them.
 import io
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from everspike.decoders.events.binary import MAX_HEADER_BYTES, read_exactly
 from everspike.decoders.events.compression import expanded_size_bound
-from everspike.decoders.events.recording import Source, pack
+from everspike.decoders.events.recording import Source, library_errors, pack
 from everspike.errors import InputError, require
 
 MAX_PACKET_BYTES = 256 << 20
@@ -27,7 +26,7 @@ _SMALLEST_PACKET = 13
 def open_aedat4(file: BinaryIO, path: Path) -> Source:
     aedat = require("aedat", "events")
     compressed, index_position = _read_header(file)
-    with _library_errors():
+    with library_errors():
         decoder = aedat.Decoder(path)
     cameras = [stream for stream in decoder.id_to_stream().values() if stream["type"] == "events"]
     if not cameras:
@@ -36,17 +35,6 @@ def open_aedat4(file: BinaryIO, path: Path) -> Source:
         raise InputError("holds events from more than one camera")
     chunks = _decode(decoder, file, compressed, index_position)
     return Source(chunks, (cameras[0]["width"], cameras[0]["height"]))
-
-
-@contextmanager
-def _library_errors() -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        # A Rust panic is not an Exception, and its class cannot be imported.
-        if isinstance(error, Exception) or type(error).__name__ == "PanicException":
-            raise InputError(f"is damaged: {error}") from error
-        raise
 
 
 def _read_header(file: BinaryIO) -> tuple[bool, int]:
@@ -98,7 +86,7 @@ def _decode(
             raise InputError("has a damaged packet")
         if size > MAX_PACKET_BYTES:
             raise InputError(f"has a packet of more than {MAX_PACKET_BYTES >> 20} MiB")
-        with _library_errors():
+        with library_errors():
             packet = next(decoder)
         if "events" in packet:
             events = packet["events"]

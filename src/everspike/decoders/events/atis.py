@@ -16,7 +16,7 @@ _OVERFLOW_MICROSECONDS = 1 << 13
 
 def open_atis(file: BinaryIO) -> Source:
     count = count_records(file, _RECORD.itemsize)
-    return Source(_decode(file, count), records=count)
+    return Source(_decode(file, count), records=count, most=count)
 
 
 def _decode(file: BinaryIO, count: int) -> Iterator[np.ndarray]:
@@ -26,9 +26,11 @@ def _decode(file: BinaryIO, count: int) -> Iterator[np.ndarray]:
         if records["y"].max() > _OVERFLOW_ROW:
             raise InputError(f"is not an ATIS recording: it has a row above {_OVERFLOW_ROW}")
         is_event = records["y"] != _OVERFLOW_ROW
-        overflows = earlier_overflows + np.cumsum(~is_event)
-        earlier_overflows = int(overflows[-1])
-        kept = records[is_event]
-        ticks = (kept["high"].astype(np.int64) & 0x7F) << 16 | kept["low"]
-        times = clock.unwrap(ticks) + overflows[is_event] * _OVERFLOW_MICROSECONDS
-        yield pack(times, kept["x"], kept["y"], kept["high"] >> 7)
+        overflows: np.ndarray | int = earlier_overflows
+        if not is_event.all():
+            overflows = earlier_overflows + np.cumsum(~is_event)[is_event]
+            earlier_overflows += int((~is_event).sum())
+            records = records[is_event]
+        ticks = (records["high"].astype(np.int64) & 0x7F) << 16 | records["low"]
+        times = clock.unwrap(ticks) + overflows * _OVERFLOW_MICROSECONDS
+        yield pack(times, records["x"], records["y"], records["high"] >> 7)

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def bytes_left(file: BinaryIO) -> int:
     return end - position
 
 
-def read_exactly(file: BinaryIO, size: int, part: str) -> bytes:
+def read_exactly(file: IO[bytes], size: int, part: str) -> bytes:
     data = file.read(size)
     if len(data) < size:
         raise InputError(f"is cut short inside {part}")
@@ -55,7 +55,7 @@ def count_records(file: BinaryIO, size: int) -> int:
     return count
 
 
-def read_records(file: BinaryIO, record: np.dtype, count: int) -> Iterator[np.ndarray]:
+def read_records(file: IO[bytes], record: np.dtype, count: int) -> Iterator[np.ndarray]:
     for start in range(0, count, CHUNK):
         size = min(CHUNK, count - start) * record.itemsize
         yield np.frombuffer(read_exactly(file, size, "a record"), record)
@@ -73,6 +73,10 @@ class WrappingClock:
         if not len(ticks):
             return ticks
         last = int(ticks[0]) if self._last is None else self._last
+        wraps = last - last % self._period
+        if max(ticks.max(), last - wraps) - min(ticks.min(), last - wraps) < self._period // 2:
+            self._last = wraps + int(ticks[-1])
+            return ticks + wraps
         steps = np.diff(ticks, prepend=last % self._period)
         steps[steps < -self._period // 2] += self._period
         # An event that arrives slightly late may still carry a time from before the wrap.

@@ -1,4 +1,4 @@
-"""Prophesee's formats: DAT, and EVT2 and EVT3 through the faery library."""
+"""Prophesee's files: their header, and the DAT format."""
 
 import re
 from collections.abc import Iterator
@@ -14,13 +14,12 @@ from everspike.decoders.events.binary import (
     read_header,
     read_records,
 )
+from everspike.decoders.events.evt import open_evt
 from everspike.decoders.events.recording import Sensor, Source, pack
-from everspike.errors import InputError, require
+from everspike.errors import InputError
 
 _DAT_RECORD = np.dtype([("t", "<u4"), ("data", "<u4")])
 _DAT_CAMERA_TYPES = (0, 12)
-_EVT_WORD_BYTES = {"2": 4, "2.0": 4, "3": 2, "3.0": 2}
-_EVT_ADDRESS_RANGE = (2048, 2048)
 # Older cameras write no size, only the name of their driver.
 _PLUGINS = {"gen3": (640, 480), "gen4": (1280, 720), "imx636": (1280, 720), "genx320": (320, 320)}
 
@@ -30,11 +29,8 @@ def open_prophesee(file: BinaryIO, path: Path) -> Source:
     sensor = _sensor(header)
     encoding = _find(r"^% *(?:evt +|format +evt)([\d.]+)", header)
     if encoding and path.suffix.lower() != ".dat":
-        if encoding not in _EVT_WORD_BYTES:
-            raise InputError(f"is EVT {encoding:.8}; only EVT 2.0 and 3.0 can be read")
-        # faery drops the end of a cut file without a word.
-        count_records(file, _EVT_WORD_BYTES[encoding])
-        return Source(_decode_evt(path, f"evt{encoding[0]}"), sensor)
+        halves_swapped = bool(_find(r"endianness[ =]+(legacy)", header))
+        return open_evt(file, encoding, halves_swapped)._replace(sensor=sensor)
     if path.suffix.lower() == ".raw":
         raise InputError("has no '% evt' or '% format' line to say whether it is EVT2 or EVT3")
     if _find(r"^% *version +(\S+)", header) != "2":
@@ -43,7 +39,7 @@ def open_prophesee(file: BinaryIO, path: Path) -> Source:
     if kind not in _DAT_CAMERA_TYPES or size != _DAT_RECORD.itemsize:
         raise InputError(f"holds records of type {kind} and {size} bytes, not camera events")
     count = count_records(file, size)
-    return Source(_decode_dat(file, count), sensor, count)
+    return Source(_decode_dat(file, count), sensor, count, count)
 
 
 def _find(pattern: str, header: str) -> str | None:
@@ -65,18 +61,3 @@ def _decode_dat(file: BinaryIO, count: int) -> Iterator[np.ndarray]:
     for records in read_records(file, _DAT_RECORD, count):
         data = records["data"]
         yield pack(clock.unwrap(records["t"]), data & 0x3FFF, data >> 14 & 0x3FFF, data >> 28 & 1)
-
-
-def _decode_evt(path: Path, version: str) -> Iterator[np.ndarray]:
-    evt = require("faery", "events").evt
-    try:
-        # Without a size to fall back on, faery assumes 1280x720 for any camera.
-        with evt.Decoder(path, _EVT_ADDRESS_RANGE, version) as decoder:
-            if decoder.version != version or 0 in decoder.dimensions:
-                raise InputError("has a header that contradicts itself")
-            for packet in decoder:
-                if "events" in packet:
-                    events = packet["events"]
-                    yield pack(events["t"], events["x"], events["y"], events["on"])
-    except RuntimeError as error:
-        raise InputError(f"is damaged: {error}") from error

@@ -1,12 +1,13 @@
 """What every reader produces, and the limits on it."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from everspike.errors import InputError
+from everspike.errors import EverspikeError, InputError
 
 EVENT = np.dtype([("t", np.int64), ("x", np.uint16), ("y", np.uint16), ("p", np.uint8)])
 """Time in microseconds, column, row, and polarity (1 for ON)."""
@@ -20,6 +21,9 @@ MAX_TIME = 2**53
 """Microseconds stay exact in a float64 up to here, which is the year 2255 in Unix time."""
 CHUNK = 1 << 16
 """Events that a reader decodes at a time."""
+
+NAME_THE_UNIT = "name the time column t_s, t_ms, t_us or t_ns"
+_OPAQUE = np.dtype((np.void, EVENT.itemsize))
 
 Sensor = tuple[int, int]
 """Width and height in pixels."""
@@ -38,7 +42,13 @@ class Source(NamedTuple):
     chunks: Iterator[np.ndarray]
     sensor: Sensor | None = None
     records: int | None = None
-    """The number of records, where it is known without decoding them."""
+    """The number of events, where it is known without decoding them."""
+    most: float = math.inf
+    """The number of events that there is room for."""
+    states_unit: bool = True
+    """Whether the format or a column's name says what the times count."""
+    again: Callable[[], Iterator[np.ndarray]] = lambda: iter(())
+    """Decode the chunks from the start. `open_events` provides this."""
 
 
 @contextmanager
@@ -50,6 +60,25 @@ def named(name: object) -> Iterator[None]:
         raise InputError(f"{name}: {' '.join(str(error).split())}") from error
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from error
+    except MemoryError:
+        raise InputError(
+            f"{name}: holds more events at once than fit in memory "
+            f"(the limit for one sample or window is {MAX_EVENTS:,})"
+        ) from None
+
+
+@contextmanager
+def library_errors() -> Iterator[None]:
+    """Take whatever a decoding library raises as damage to the file."""
+    try:
+        yield
+    except (EverspikeError, MemoryError):
+        raise
+    except BaseException as error:
+        # A Rust panic is not an Exception, and its class cannot be imported.
+        if isinstance(error, Exception) or type(error).__name__ == "PanicException":
+            raise InputError(f"is cut short or damaged: {error}") from error
+        raise
 
 
 def pack(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> np.ndarray:
@@ -58,7 +87,7 @@ def pack(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> np.ndarr
     if not len(events):
         return events
     if not -MAX_TIME < float(t.min()) <= float(t.max()) < MAX_TIME:
-        raise InputError("has a time that is too large to be in microseconds")
+        raise InputError(f"has a time that is too large to be in microseconds; {NAME_THE_UNIT}")
     for axis, values in (("x", x), ("y", y)):
         for value in (int(values.min()), int(values.max())):
             if not 0 <= value < MAX_SENSOR_SIDE:
@@ -67,6 +96,11 @@ def pack(t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> np.ndarr
                 )
     events["t"], events["x"], events["y"], events["p"] = t, x, y, p
     return events
+
+
+def join(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """Concatenate events as bytes: NumPy copies fields one by one, several times slower."""
+    return np.concatenate([piece.view(_OPAQUE) for piece in pieces]).view(EVENT)
 
 
 def extent(events: np.ndarray) -> Sensor:

@@ -1,164 +1,164 @@
-"""Events in CSV files, one a row."""
+"""Events in CSV and other text files, one a row.
 
-import csv
+NumPy parses a block of plain rows. Any other block is read row by row, which also finds the line
+that is at fault.
+"""
+
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from everspike.decoders.events.columns import Columns, find_columns, guess_unit, role_of, to_events
-from everspike.decoders.events.recording import MAX_SENSOR_SIDE, Source
+from everspike.decoders.events.binary import bytes_left
+from everspike.decoders.events.columns import (
+    Block,
+    find_columns,
+    guess_columns,
+    role_of,
+    whole_table,
+)
+from everspike.decoders.events.recording import Sensor, Source
+from everspike.decoders.tables import (
+    DELIMITERS,
+    MAX_TITLE_LINES,
+    Row,
+    header_cells,
+    is_comment,
+    split_rows,
+    text_errors,
+)
 from everspike.errors import InputError
 
 _MAX_LINE = 4096
-_MAX_TITLE_LINES = 100
-_BLOCK_ROWS = 1 << 14
-_DELIMITERS = ";\t|, "
+_BLOCK_CHARACTERS = 1 << 19
+_SHORTEST_ROW = len("0,0,0,0\n")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
-_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
-_WORDS = {"true": "1", "false": "0", "on": "1", "off": "0"}
+_WORDS = {"true": 1, "false": 0, "on": 1, "off": 0}
+_CASED_WORDS = {case(w): n for w, n in _WORDS.items() for case in (str, str.title, str.upper)}
 _ADD_A_HEADER = "add a header such as t,x,y,p"
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-class _Lines(Iterator[str]):
-    """The lines of a text, none of them long enough to fill memory."""
-
-    def __init__(self, text: io.TextIOWrapper) -> None:
-        self._text = text
-        self.last = ""
-
-    def __next__(self) -> str:
-        line = self._text.readline(_MAX_LINE)
-        if not line:
-            raise StopIteration
-        if len(line) == _MAX_LINE:
-            raise InputError(f"has a line of more than {_MAX_LINE:,} characters")
-        self.last = line
-        return line
+class _Layout(NamedTuple):
+    delimiter: str
+    width: int
+    positions: tuple[int, ...]
+    """The columns to read."""
 
 
 def open_csv(file: BinaryIO) -> Source:
-    return Source(_decode(file))
+    most = bytes_left(file) // _SHORTEST_ROW + 1
+    text = io.TextIOWrapper(open(file.fileno(), "rb", closefd=False), "utf-8-sig")  # noqa: SIM115
+    text.seek(0)
+    with text_errors():
+        opening = list(islice(iter(lambda: _read_line(text), ""), MAX_TITLE_LINES))
+        if not any(line.strip() for line in opening):
+            raise InputError("holds no events")
+        start, delimiter, names = _find_table(opening)
+    positions, unit = find_columns(names) if names else ((0, 1, 2, 3), None)
+    layout = _Layout(delimiter, len(names or positions), positions)
+    blocks = _columns(_blocks(text, "".join(opening[start:])), layout, start, bool(names))
+    sensor = _stated_sensor([names[position] for position in positions]) if names else None
+    return Source(whole_table(blocks, unit), sensor, most=most, states_unit=unit is not None)
 
 
-def _decode(file: BinaryIO) -> Iterator[np.ndarray]:
-    try:
-        with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
-            yield from _parse(_Lines(text))
-    except UnicodeDecodeError as error:
-        raise InputError("is not UTF-8 text; save it as CSV UTF-8") from error
-    except csv.Error as error:
-        raise InputError(f"is not valid CSV: {error}") from error
+def _read_line(text: io.TextIOWrapper) -> str:
+    line = text.readline(_MAX_LINE)
+    if len(line) == _MAX_LINE:
+        raise InputError(f"has a line of more than {_MAX_LINE:,} characters")
+    return line
 
 
-def _parse(lines: _Lines) -> Iterator[np.ndarray]:
-    opening = list(islice(lines, _MAX_TITLE_LINES))
-    if not any(line.strip() for line in opening):
-        return
-    start, delimiter, names = _find_table(opening)
-    columns = find_columns(names) if names else None
-    rows = _rows(chain(opening[start:], lines), delimiter, start)
-    block = list(islice(rows, _BLOCK_ROWS))
-    if not block:
-        return
-    positions, unit = columns or _guess_columns(block)
-    width = len(names or positions)
-    t, x, y, p = _numbers(block, positions, width, delimiter != ",")
-    unit = unit or guess_unit(t)
-    yield to_events(t, x, y, p, unit)
-    while block := list(islice(rows, _BLOCK_ROWS)):
-        t, x, y, p = _numbers(block, positions, width, delimiter != ",")
-        yield to_events(t, x, y, p, unit)
-    # A time in the last column still reads as a number when its end is missing.
-    only_the_last_falls = np.flatnonzero(t[1:] < t[:-1]).tolist() == [len(t) - 2]
-    if only_the_last_falls and positions[0] == width - 1 and not lines.last.endswith("\n"):
-        raise InputError("is cut short inside its last line")
-
-
-def _rows(lines: Iterator[str], delimiter: str, lines_before: int) -> Iterator[_Row]:
-    """Split lines into cells, leaving out empty rows, comments and empty cells at a row's end."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells and not _is_comment(cells):
-            yield _Row(lines_before + reader.line_num, cells)
-
-
-def _is_comment(cells: list[str]) -> bool:
-    """A spreadsheet's error value, such as #N/A, starts a row of events and not a comment."""
-    return cells[0].startswith(("#", "%")) and not _SPREADSHEET_ERROR.match(cells[0])
+def _blocks(text: io.TextIOWrapper, start: str) -> Iterator[str]:
+    while block := start + text.read(_BLOCK_CHARACTERS) + _read_line(text):
+        yield block
+        start = ""
 
 
 def _find_table(opening: list[str]) -> tuple[int, str, list[str] | None]:
     """Look past any title: return the first line of events, the delimiter and the header."""
     for index, line in enumerate(opening):
-        is_comment = _is_comment([line])
-        for delimiter in _DELIMITERS:
-            row = next(_rows(iter([line.lstrip("#% ")]), delimiter, index), None)
-            cells = [cell.strip() for cell in row.cells] if row else []
+        commented = is_comment(line)
+        for delimiter in DELIMITERS:
+            cells = header_cells(line, delimiter)
             roles = {role[0] for role in map(role_of, cells) if role}
-            if len(roles) >= (4 if is_comment else 3):
+            if len(roles) >= (4 if commented else 3):
                 return index + 1, delimiter, cells
-            if is_comment or len(cells) < 4:
+            if commented or len(cells) < 4:
                 continue
             if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 3:
+                if len(cells) > 4:
+                    raise InputError(f"has {len(cells)} columns and no header; {_ADD_A_HEADER}")
                 return index, delimiter, None
             if delimiter != " " and all(cells):
                 return index + 1, delimiter, cells
     raise InputError("has no table of events with x, y, t and p columns")
 
 
-def _guess_columns(block: list[_Row]) -> Columns:
-    """Without a header, time is the column that rises and polarity the one of two values."""
-    if len(block[0].cells) != 4:
-        raise InputError(f"has {len(block[0].cells)} columns and no header; {_ADD_A_HEADER}")
-    table = _numbers(block, (0, 1, 2, 3), 4, decimal_comma=True)
-    polarities = [i for i in range(4) if np.isin(table[i], (-1, 0, 1)).all()]
-    if len(polarities) != 1:
-        raise InputError(f"has no header, and its polarity column is unclear; {_ADD_A_HEADER}")
-    others = [i for i in range(4) if i not in polarities]
-    # Cameras emit a few events out of order, but a coordinate falls about as often as it rises.
-    times = [
-        i
-        for i in others
-        if (table[i, 1:] < table[i, :-1]).sum() * 10 < (table[i, 1:] > table[i, :-1]).sum()
-    ]
-    if len(times) != 1:
-        raise InputError(f"has no header, and its time column is unclear; {_ADD_A_HEADER}")
-    x, y = (i for i in others if i not in times)
-    if y != x + 1 or table[[x, y]].max() >= MAX_SENSOR_SIDE:
-        raise InputError(f"has no header, and its x and y columns are unclear; {_ADD_A_HEADER}")
-    return Columns((times[0], x, y, polarities[0]), None)
+def _stated_sensor(names: list[str]) -> Sensor | None:
+    """faery's header is t,x@WIDTH,y@HEIGHT,on."""
+    width, height = (re.search(r"@(\d{1,9})$", name) for name in names[1:3])
+    return (int(width[1]), int(height[1])) if width and height else None
 
 
-def _numbers(
-    block: list[_Row], positions: tuple[int, ...], width: int, decimal_comma: bool
-) -> np.ndarray:
-    """The chosen columns as the rows of an array."""
+def _columns(blocks: Iterator[str], layout: _Layout, line: int, named: bool) -> Iterator[Block]:
+    """The t, x, y and p of each block of lines, the first of which follows `line`."""
+    order = (0, 1, 2, 3) if named else None
+    t = earlier = np.empty(0)
+    with text_errors():
+        for block in blocks:
+            table = _plain_rows(block, layout) or _any_rows(block, layout, line)
+            line += block.count("\n")
+            if len(table[0]):
+                order = order or guess_columns(table, _ADD_A_HEADER).positions
+                earlier, t = t[-1:], table[order[0]]
+                yield [table[position] for position in order]
+    # A time in the last column still reads as a number when its end is missing.
+    if order and len(t) and layout.positions[order[0]] == layout.width - 1 and block[-1] != "\n":
+        t = np.concatenate([earlier, t])
+        if np.flatnonzero(t[1:] < t[:-1]).tolist() == [len(t) - 2]:
+            raise InputError("is cut short inside its last line")
+
+
+def _plain_rows(block: str, layout: _Layout) -> Block | None:
+    """The columns of a block whose rows are all laid out as its first, or else None."""
+    delimiter, width, positions = layout
+    if "#" in block or "%" in block:
+        return None
+    if delimiter != ",":
+        block = block.replace(",", ".")
+    lines = block.split("\n")
+    separator = None if delimiter == " " else delimiter
+    first = lines[0].split(separator)
+    if len(first) <= max(positions):
+        return None
+    words = {i: _CASED_WORDS.__getitem__ for i in positions if first[i] in _CASED_WORDS}
+    # Whole numbers parse faster, but NumPy before 2.3 would cut the fraction off any other.
+    number = "f8" if any(mark in block for mark in ".eEnN") else "i8"
+    record = [(str(i), number if i in positions else "U1") for i in range(len(first))]
+    try:
+        table = np.loadtxt(lines, record, None, separator, words or None, ndmin=1, quotechar='"')
+    except ValueError:
+        return None
+    if any((table[str(i)] != "").any() for i in range(width, len(first))):
+        return None
+    return [table[str(position)] for position in positions]
+
+
+def _any_rows(block: str, layout: _Layout, lines_before: int) -> Block:
+    delimiter, width, positions = layout
+    rows = list(split_rows(io.StringIO(block), delimiter, lines_before))
     needed = max(positions) + 1
-    for line, cells in block:
+    for line, cells in rows:
         if not needed <= len(cells) <= width:
             problem = "is cut short" if len(cells) < needed else "is too long"
             raise InputError(f"line {line} {problem}: it has {len(cells)} of {width} values")
-    table = np.empty((len(positions), len(block)))
-    for column, position in zip(table, positions, strict=True):
-        try:
-            column[:] = [float(row.cells[position]) for row in block]
-        except ValueError:
-            column[:] = [_number(row, position, decimal_comma) for row in block]
-    return table
+    return [np.array([_number(row, i, delimiter != ",") for row in rows]) for i in positions]
 
 
-def _number(row: _Row, position: int, decimal_comma: bool) -> float:
+def _number(row: Row, position: int, decimal_comma: bool) -> float:
     cell = row.cells[position].strip()
     try:
         return float(_WORDS.get(cell.lower(), cell.replace(",", ".") if decimal_comma else cell))

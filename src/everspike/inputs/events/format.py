@@ -1,5 +1,6 @@
 """How a model turns events into its network's input."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,23 +8,34 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from everspike.answers import Prediction
 from everspike.decoders.events.arrays import convert_chunk
-from everspike.decoders.events.reading import FilePath, gather, measured, open_events
+from everspike.decoders.events.reading import (
+    FilePath,
+    Opening,
+    gather,
+    name_of,
+    open_events,
+    read_opening,
+)
 from everspike.decoders.events.recording import (
     MAX_DURATION,
     MAX_EVENTS,
     MAX_SENSOR_SIDE,
+    NAME_THE_UNIT,
     Sensor,
+    check_count,
     check_inside,
     check_sensor,
     extent,
+    join,
     named,
 )
 from everspike.errors import InputError, ModelError
-from everspike.inputs.events.frames import to_frames
+from everspike.inputs.events.frames import Geometry, to_frames
 from everspike.inputs.events.survey import survey
-from everspike.inputs.events.windows import SteadyClock, WindowFinder
-from everspike.inputs.front_end import StreamingFrontEnd
+from everspike.inputs.events.windows import LONG_WINDOWS, LiveStream, SteadyClock, WindowFinder
+from everspike.inputs.front_end import Classify, StreamingFrontEnd
 from everspike.inputs.segment import Segment
 
 BINNINGS = ("count", "time")
@@ -32,7 +44,7 @@ MAX_FRAME_SIDE = 512
 MAX_FRAME_VALUES = 1 << 23
 _DEFAULT_SIDE = 48
 _MIN_DURATION = 1000
-_LONG_RECORDINGS = 4
+_ODD_RATE = 100
 _STREAM = "event stream"
 
 
@@ -106,19 +118,76 @@ class EventFormat(StreamingFrontEnd):
     def shape(self) -> tuple[int, int, int, int]:
         return self.frames, self.height, self.width, 2
 
+    @property
+    def geometry(self) -> Geometry:
+        frames = self.width, self.height, self.frames, self.binning == "time"
+        return Geometry(*self.sensor, *frames, self.duration_us, self.typical_events)
+
+    @property
+    def _longest_sample(self) -> int:
+        return min(LONG_WINDOWS * self.duration_us, MAX_DURATION)
+
     def prepare(self, sample: FilePath | np.ndarray) -> np.ndarray:
-        """Bin a file or a structured array into uint8 frames of `shape`."""
+        """Bin a file or an array of events into uint8 frames of `shape`."""
         with open_events(sample, self.sensor) as source:
-            return to_frames(gather(source), self.sensor, self.shape, self.binning)
+            return to_frames(gather(source), self.geometry)
+
+    def examples(self, sample: FilePath | np.ndarray) -> Iterator[np.ndarray]:
+        part = None
+        for part in self._parts(sample):
+            yield part.frames if isinstance(part, Segment) else part
+        if part is None:
+            raise InputError(
+                f"{name_of(sample)}: nothing happens in this long recording, so it holds no "
+                f"example; the model's are about {self.duration_us / 1e6:.2g} s long, with "
+                f"{self.typical_events:,} events"
+            )
+
+    def answers(self, sample: FilePath | np.ndarray, classify: Classify) -> Iterator[Prediction]:
+        for part in self._parts(sample):
+            if isinstance(part, Segment):
+                yield classify([part.frames])[0].at(part.start, part.end)
+            else:
+                yield from classify([part])
+
+    def _parts(self, sample: FilePath | np.ndarray) -> Iterator[np.ndarray | Segment]:
+        """In one reading: the frames of a short recording, or the segments of a long one."""
+        with open_events(sample, self.sensor) as source:
+            opening = read_opening(source, self._longest_sample)
+            if opening.duration < self.duration_us:
+                check_count(opening.events)
+            if not source.states_unit:
+                self._check_rate(opening, name_of(sample))
+            if self._is_long(opening):
+                finder = WindowFinder(self.geometry)
+                for chunk in opening.chunks:
+                    yield from finder.push(chunk)
+                yield from finder.finish()
+            else:
+                yield to_frames(join(list(opening.chunks)), self.geometry)
+
+    def _is_long(self, opening: Opening) -> bool:
+        return opening.duration > self._longest_sample or opening.events > MAX_EVENTS
+
+    def _check_rate(self, opening: Opening, name: object) -> None:
+        """A wrong unit of time would make a long recording short, or a short one long."""
+        rate = opening.events / (opening.duration + 1) * self.duration_us / self.typical_events
+        if rate > _ODD_RATE and opening.duration * 1000 > self._longest_sample:
+            doubt = f"has {rate:,.0f} times the model's usual event rate, as if in milliseconds"
+            if opening.duration < self.duration_us / 10:
+                raise InputError(f"{doubt}; {NAME_THE_UNIT}")
+        elif rate < 1 / _ODD_RATE and opening.events > self.typical_events / 4:
+            doubt = f"has 1/{1 / rate:,.0f} of the model's usual event rate, as if in nanoseconds"
+        else:
+            return
+        logging.getLogger("everspike").warning(
+            "%s: %s. To be sure of the unit, %s.", name, doubt, NAME_THE_UNIT
+        )
 
     def is_long(self, path: FilePath) -> bool:
         """Whether a file is better streamed than given one label. Reads only its beginning."""
-        limit = min(_LONG_RECORDINGS * self.duration_us, MAX_DURATION)
         with open_events(path, self.sensor) as source:
-            return any(
-                duration > limit or count > MAX_EVENTS
-                for _, count, duration in measured(source.chunks)
-            )
+            return self._is_long(read_opening(source, self._longest_sample))
 
     def chunks(self, path: FilePath) -> Iterator[np.ndarray]:
         """Read a file of any length piece by piece, for `segments`."""
@@ -130,15 +199,11 @@ class EventFormat(StreamingFrontEnd):
 
     def segments(self, chunks: Iterable[np.ndarray]) -> Iterator[Segment]:
         """Yield the frames of each stretch of activity, timed from the stream's first event."""
-        finder = WindowFinder(self.duration_us, self.typical_events)
+        stream = LiveStream(self.geometry)
         for chunk in chunks:
             with named(_STREAM):
                 for events in convert_chunk(chunk):
                     check_inside(extent(events), self.sensor)
-                    yield from map(self._segment, finder.push(events))
-        yield from map(self._segment, finder.finish())
-
-    def _segment(self, window: np.ndarray) -> Segment:
-        first, last = int(window["t"][0]), int(window["t"][-1])
-        frames = to_frames(window, self.sensor, self.shape, self.binning)
-        return Segment(first / 1e6, (last + 1) / 1e6, frames)
+                    yield from stream.push(events)
+        with named(_STREAM):
+            yield from stream.finish()

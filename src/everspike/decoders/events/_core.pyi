@@ -1,0 +1,3 @@
+import numpy as np
+
+def decode(version: int, words: np.ndarray, state: np.ndarray, events: np.ndarray, /) -> int: ...
