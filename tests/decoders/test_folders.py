@@ -212,7 +212,7 @@ def test_an_edge_impulse_export_is_labelled_by_its_index_or_else_by_names(tmp_pa
     assert listed(tmp_path) == {"off": ["off.2a.s1.wav"], "on": ["on.1.wav"]}
     assert listed(tmp_path, split="test") == {"on": ["on.3.wav"]}
     index(tmp_path, ("training/on.1.wav", "training", "up"))
-    with pytest.raises(InputError, match=r"off\.2a\.s1\.wav is in no class"):
+    with pytest.raises(InputError, match=r"gives no single label for off\.2a"):
         find_classes(tmp_path)
     (tmp_path / "training/off.2a.s1.wav").unlink()
     assert listed(tmp_path) == listed(tmp_path / "training") == {"up": ["on.1.wav"]}

@@ -28,9 +28,9 @@ def labels_in(folder: Path, files: list[str]) -> dict[str, Label]:
     for index in [folder / _INDEX, *[folder.parent / _INDEX] * is_part]:
         if index.is_file():
             listed = _read_index(index, folder)
-            return {
-                name: listed[os.fsencode(name)] for name in files if os.fsencode(name) in listed
-            }
+            if unlisted := [name for name in files if os.fsencode(name) not in listed]:
+                raise InputError(f"{index}: gives no single label for {unlisted[0]}")
+            return {name: listed[os.fsencode(name)] for name in files}
     return {
         name: Label(class_name_of_path([named[1]]), None)
         for name in files

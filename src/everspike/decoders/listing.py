@@ -26,7 +26,7 @@ _NOTES = re.compile(
     r"(\.(csv|tsv|txt))?",
     re.IGNORECASE,
 )
-_EVENT_ROW = re.compile(rb"(?m)^[ \t\"]*(?:[-+]?\d[\d.eE+-]*[ \t,;|\"]+){3}[-+\w]")
+_EVENT_ROW = re.compile(rb"(?m)^[ \t,;\"]*(?:[-+]?\d[\d.eE+-]*[ \t,;|\"]+){3}[-+\w]")
 _MAX_STRAYS = 2
 
 log = logging.getLogger("everspike")
