@@ -10,7 +10,7 @@ EXACT = ["-ffp-contract=off"]
 # On Linux the training kernels share PyTorch's OpenMP threads. Elsewhere they use one thread.
 OPENMP = ["-fopenmp"] if sys.platform == "linux" else []
 # Lets the compiler turn the neurons' comparisons into vector selections. No result changes.
-LANEWISE = ["-fopenmp-simd", "-fno-trapping-math"]
+LANEWISE = ["-fopenmp-simd", "-fno-trapping-math", "-fno-math-errno"]
 
 
 def extension(name: str, sources: str, flags: list[str], link: list[str]) -> Extension:

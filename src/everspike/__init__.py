@@ -1,7 +1,10 @@
 """Spiking neural networks that keep learning on the device."""
 
+from everspike.answers import Detection, Prediction
 from everspike.errors import EverspikeError, InputError, ModelError
-from everspike.model import Detection, Model, Prediction, editing, load, new
+from everspike.fleet import merge, rebase
+from everspike.model import Model, editing, load
+from everspike.starters import new
 from everspike.version import __version__
 
 __all__ = [
@@ -14,5 +17,7 @@ __all__ = [
     "__version__",
     "editing",
     "load",
+    "merge",
     "new",
+    "rebase",
 ]

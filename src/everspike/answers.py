@@ -1,6 +1,6 @@
 """What a model says about a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,8 @@ class Prediction:
     score: float
     known: bool | None
     """False when the sample resembles no class. None while the model has no threshold."""
+    others: tuple[tuple[str, float], ...] = field(default=(), kw_only=True)
+    """The next nearest classes and their scores, if `top` asked for any."""
 
     def at(self, start: float, end: float) -> "Detection":
         return Detection(**vars(self), start=start, end=end)

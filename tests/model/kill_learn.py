@@ -13,7 +13,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from everspike.cli import device
+from everspike.cli import teaching
 
 folder = Path(sys.argv[1])
 model = folder / "model.espk"
@@ -31,7 +31,7 @@ def learn(kill_at=None):
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.setprofile(watch)
-    device.learn(model, [folder / "new"])
+    teaching.learn(model, [folder / "new"])
     sys.setprofile(None)
     return count, writing
 

@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 import pytest
 import soundfile
+from everspike.fewshot.drift import Judge
+from everspike.fewshot.homeostasis import Adaptation
 from networks import random_graph, random_inputs
 from PIL import Image
 from samples import drawing, drawings, refusal, succeed, tune, untrained_model
@@ -15,8 +17,6 @@ import everspike
 from everspike import InputError, Model
 from everspike.engine import Engine, reference
 from everspike.fewshot import homeostasis
-from everspike.fewshot.drift import Judge
-from everspike.fewshot.homeostasis import Adaptation
 from everspike.inputs import SoundFormat
 from everspike.model import adapting
 

@@ -8,17 +8,16 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from networks import with_readout
 from PIL import Image, ImageDraw
 
 from everspike import cli
-from everspike.fewshot import safa
-from everspike.fewshot.calibration import Calibration
+from everspike.assemble import measured
+from everspike.bank import Calibration, Lessons, Tally
+from everspike.fewshot.safa import Safa
+from everspike.graph import INPUT, Builder, Conv, Fire, Readout
 from everspike.inputs import Encoder, ImageFormat
 from everspike.model import Model
-from everspike.model.state import State, network_input
-from everspike.network import SpikingConv
-from everspike.network.cost import Cost
+from everspike.modelfile.state import network_input
 
 
 def drawing(shape, take):
@@ -53,35 +52,58 @@ def tune(word, take, rate=16_000):
     return sound.astype(np.float32)
 
 
-def _layer(random, inputs, peak, pool):
-    weight = random.integers(-127, 128, (3, 3, inputs, 12), np.int8)
-    ones = np.ones(12, np.float32)
-    return SpikingConv(
-        weight, ones / (60 * peak * inputs**0.5), 0 * ones, ones, pool=pool, padding=1
+def _network(source, seed, burst):
+    random, graph, ones = np.random.default_rng(seed), Builder(source, 4), np.ones(12, np.float32)
+    spikes = INPUT
+    for peak, pool in ((source.peak, (1, 1)), (3, (2, 2))):
+        inputs = graph.shape(spikes)[2]
+        weight = random.integers(-127, 128, (3, 3, inputs, 12), np.int8)
+        scale = ones / (60 * peak * inputs**0.5)
+        current = graph.add(Conv(graph.gather([spikes], pool), weight, scale, 0 * ones, padding=1))
+        spikes = graph.add(Fire(current, ones, burst=burst))
+    height, width, _ = graph.shape(spikes)
+    weight = random.integers(-127, 128, (height // 2 * (width // 2) * 12, 48), np.int8)
+    scale, bias = random.uniform(0.005, 0.01, 48), random.normal(0, 1, 48)
+    return graph.finish(
+        Readout((spikes,), ((2, 2),), scale.astype("f4"), bias.astype("f4"), weight)
     )
 
 
-def untrained_model(method="whitened", form=None, code="direct"):
+def changed(model, **fields):
+    """The model with other fields in its state or its bank."""
+    own = {name: fields.pop(name) for name in [*fields] if hasattr(model.state.bank, name)}
+    return Model(replace(model.state, bank=replace(model.state.bank, **own), **fields))
+
+
+def with_base(model, classes):
+    """The model with these samples as its base classes, and with the rates that they cause."""
+    pupil = changed(model, classes={})
+    pupil.learn_classes(classes)
+    held = pupil.state.bank.classes.items()
+    base = {name: Lessons(Tally(each.total(), each.count)) for name, each in held}
+    frames = [model.state.format.prepare(each) for group in classes.values() for each in group]
+    return changed(model, classes=base, base_rates=model.extractor.rates(frames).astype(np.float32))
+
+
+def as_safa(model, **settings):
+    bank = model.state.bank
+    means = np.stack([*map(bank.mean, bank.names)])
+    method = Safa(**settings).with_base(means, model.state.network)
+    return changed(model, method=method, calibration=Calibration())
+
+
+def untrained_model(method="whitened", form=None, code="direct", seed=0, burst=1):
     """A random network whose base classes, for images, are "shape 0" to "shape 2"."""
     form, encoder = form or ImageFormat(16, 16, 1, invert=True), Encoder(code, 4, seed=7)
-    source, random = network_input(form, encoder), np.random.default_rng(0)
-    layers = [_layer(random, source.channels, source.peak, (1, 1)), _layer(random, 12, 3, (2, 2))]
-    network = with_readout(source, 4, layers, features=48, pool=(2, 2))
-    zeros, costs = np.zeros_like(network.thresholds), (Cost(1, 2, 3, 4),) * 3
-    model = Model(State(form, encoder, network, zeros, zeros, costs, {}))
+    network = _network(network_input(form, encoder), seed, burst)
+    noise = np.random.default_rng(0).integers(0, 256, (1, *form.shape), np.uint8)
+    model = Model(measured(form, encoder, network, noise, {}))
     if form.kind != "image":
         return model
-    base = {f"shape {shape}": drawings(shape, range(100, 120)) for shape in range(3)}
-    model.learn_classes(base)
-    frames = np.stack([form.prepare(picture) for group in base.values() for picture in group])
-    rates = model.run(frames, count=True).spikes.mean(0) / network.capacity
-    tallies = {name: replace(t, digests=frozenset()) for name, t in model.state.taught.items()}
-    state = replace(model.state, base=tallies, taught={}, base_rates=rates.astype(np.float32))
+    model = with_base(model, {f"shape {n}": drawings(n, range(100, 120)) for n in range(3)})
     if method == "safa":
-        means = network.readout.features(np.array([t.total / t.count for t in tallies.values()]))
-        widths = [shape[2] for shape in network.shapes]
-        return Model(replace(state, safa=safa.prepare(safa.SafaSettings(), means, widths, 0)))
-    return Model(replace(state, calibration=Calibration(noise=0.01, known_score=0.5)))
+        return as_safa(model)
+    return changed(model, calibration=Calibration(noise=0.01, known_score=0.5))
 
 
 class Outcome(NamedTuple):

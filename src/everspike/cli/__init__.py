@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress and errors to standard error."""
 
+import importlib
 import logging
 import os
 import sys
@@ -7,34 +8,30 @@ from typing import Annotated
 
 import typer
 
-from everspike.cli import bench, card, device, export, tuning, update, workstation
 from everspike.cli.output import complain, say
 from everspike.errors import EverspikeError
 from everspike.version import __version__
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    workstation.demo,
-    workstation.train,
-    device.new,
-    device.learn,
-    device.predict,
-    device.evaluate,
-    device.forget,
-    card.info,
-    tuning.adapt,
-    tuning.feedback,
-):
-    app.command()(command)
-app.add_typer(update.app)
-app.add_typer(export.app)
-app.add_typer(bench.app, name="bench")
+COMMANDS = {
+    "new": "teaching",
+    "train": "workstation",
+    "learn": "teaching",
+    "calibrate": "calibrating",
+    "predict": "predicting",
+    "evaluate": "evaluating",
+    "info": "card",
+    "forget": "teaching",
+    "rename": "teaching",
+    "adapt": "unlabelled",
+    "feedback": "unlabelled",
+    "merge": "fleet",
+    "rebase": "fleet",
+    "update": "update",
+    "export": "export",
+    "demo": "workstation",
+    "bench": "bench",
+}
+"""The module of each, which has a function of the command's name, or else a group named `app`."""
 
 
 def _print_version(asked: bool) -> None:
@@ -43,13 +40,30 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Spiking neural networks that keep learning on the device."""
+
+
+def _app(names: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        module = importlib.import_module(f"everspike.cli.{COMMANDS[name]}")
+        if hasattr(module, name):
+            app.command()(getattr(module, name))
+        else:
+            app.add_typer(module.app, name=name)
+    return app
 
 
 class _Messages(logging.Handler):
@@ -63,7 +77,10 @@ def main() -> None:
     # Under torchrun, the first process speaks for all.
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        app(prog_name="everspike")
+        # Start-up counts, so a command loads no other.
+        _app([name for name in sys.argv[1:2] if name in COMMANDS] or [*COMMANDS])(
+            prog_name="everspike"
+        )
     except EverspikeError as error:
         complain(str(error))
         sys.exit(1)

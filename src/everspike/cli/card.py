@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from everspike.cli.device import AsJson, ModelPath
-from everspike.cli.output import counted, say, say_energy, say_json
-from everspike.model import load, reports
+from everspike.assemble.calibrating import KNOWN_IS_OFF
+from everspike.cli.options import AsJson, ModelPath
+from everspike.cli.output import say, say_energy, say_json
+from everspike.model import load
+from everspike.phrases import counted, listed
 
 MOST_LISTED = 50
 
@@ -23,7 +25,7 @@ def _network(network: dict[str, Any]) -> str:
     if len(channels) > 12:
         layers = f"{len(channels)} layers of up to {max(channels):,} channels"
     neuron = "LIF neurons" if burst == 1 else f"bursts of up to {burst} spikes"
-    steps = counted(network["steps"], "step")
+    steps = counted(network["steps"], "step") + " (no dynamics)" * (not network["dynamics"])
     return f"{layers}, {neuron}, {steps}, {network['weights']:,} int8 weights"
 
 
@@ -42,6 +44,7 @@ def _lines(card: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "File", f"{card['bytes']:,} bytes, format {card['format_version']}"
     yield "Input", ", ".join(f"{key} {value}" for key, value in card["input"].items())
     yield "Network", _network(card["network"])
+    yield "Identity", card["identity"][:16]
     yield "Weights", _origin(card)
     spikes = f"{sparsity['firing_rate']:.3f} spikes a neuron a step"
     yield "Sparsity", f"{spikes}; {sparsity['zero_weights']:.1%} of the weights are zero"
@@ -49,6 +52,13 @@ def _lines(card: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for title in ("base", "new"):
         examples = {name: card["examples"][name] for name in card[f"{title}_classes"]}
         yield title.capitalize(), _listing(counted(len(examples), "class"), examples)
+    threshold = card["threshold"]
+    yield "Known", KNOWN_IS_OFF if threshold is None else f"from a score of {threshold:.3f}"
+    if card["negatives"]:
+        yield "Negatives", f"the features of {counted(card['negatives'], 'sample')}"
+    if card["retired_classes"] or card["retired_examples"]:
+        classes = listed(card["retired_classes"]) or "no class"
+        yield "Retired", f"{classes}, and {counted(card['retired_examples'], 'example')}"
     if card["adaptation"] is not None:
         yield "Adapted", f"to {counted(card['adaptation']['samples'], 'sample')}"
     if verdicts := card["feedback"]:
@@ -59,7 +69,7 @@ def _lines(card: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def info(model: ModelPath, as_json: AsJson = False) -> None:
     """Describe a model: its input, classes, size, sparsity, energy and origin."""
-    card = {**reports.describe(load(model)), "bytes": model.stat().st_size}
+    card = {**load(model).info(), "bytes": model.stat().st_size}
     if as_json:
         say_json(card)
         return

@@ -12,7 +12,7 @@ from everspike.errors import InputError
 from everspike.inputs.segment import Segment
 
 Sample = Any
-"""A path, a uint8 or Pillow image, a `(samples, rate)` pair, or events with x, y, t, p fields."""
+"""A path, an RGB array or Pillow image, a `(samples, rate)` pair, or events with x, y, t and p."""
 
 Classify = Callable[[Iterable[np.ndarray]], list[Prediction]]
 """A model's answer for each prepared sample."""
@@ -39,9 +39,21 @@ class FrontEnd(ABC):
         """What a sample teaches: itself, or each thing in a long recording."""
         yield self.prepare(sample)
 
+    def views(self, frames: np.ndarray) -> list[np.ndarray]:
+        """A taught example is stored as the mean of these views' features."""
+        return [frames]
+
+    def restore(self, frames: np.ndarray) -> Sample | None:
+        """A prepared sample as one that another front end can take, if that loses nothing."""
+        return None
+
     def answers(self, sample: Sample, classify: Classify) -> Iterator[Prediction]:
         """One prediction, or a detection for each thing in a long recording."""
         yield from classify([self.prepare(sample)])
+
+    def triggers(self, sample: Sample, classify: Classify) -> tuple[list[np.ndarray], float]:
+        """The windows of a recording that some threshold would let through, and its seconds."""
+        raise InputError("this model takes images: a rate by the hour needs sound or events")
 
     def detect(self, chunks: Iterable[Any], classify: Classify) -> Iterator[Detection]:
         """Timed labels from a live stream."""

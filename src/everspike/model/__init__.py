@@ -1,6 +1,5 @@
-"""A trained network with the classes that it knows, and its file."""
+"""A trained network with the classes that it knows."""
 
-from everspike.model.model import Detection, Model, Prediction, editing, load
-from everspike.model.starters import new
+from everspike.model.model import Model, editing, load
 
-__all__ = ["Detection", "Model", "Prediction", "editing", "load", "new"]
+__all__ = ["Model", "editing", "load"]

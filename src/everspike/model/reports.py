@@ -1,104 +1,42 @@
-"""What `evaluate` and `info` say about a model, as plain JSON values."""
+"""What `info` says about a model, as plain JSON values."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from everspike.errors import InputError
-from everspike.inputs import Sample
-from everspike.model.metering import Meter, energy_report
-from everspike.model.model import Model, batches, class_name
-from everspike.network import Network
-from everspike.network.cost import Cost
-from everspike.progress import track
+from everspike.bank.bank import WHOLE_CLASS
+from everspike.model.energy import energy_report
+from everspike.modelfile.state import State
 
 
-def _share(hits: np.ndarray) -> float | None:
-    return float(hits.mean()) if len(hits) else None
-
-
-def accuracies(right: np.ndarray, is_base: np.ndarray) -> dict[str, Any]:
-    """Every class is a candidate for every sample, so the total is the parts' weighted mean."""
-    base, new = _share(right[is_base]), _share(right[~is_base])
-    harmonic = None if base is None or new is None else 2 * base * new / (base + new or 1)
-    return {
-        "samples": len(right),
-        "accuracy": _share(right),
-        "base_accuracy": base,
-        "new_accuracy": new,
-        "harmonic_mean": harmonic,
-        "base_samples": int(is_base.sum()),
-        "new_samples": int((~is_base).sum()),
-    }
-
-
-def _energy(model: Model, costs: Sequence[Cost]) -> dict[str, Any]:
-    safa = model.state.safa
-    rank = 0 if safa is None else len(safa.basis)
-    return energy_report(model.state.network, costs, len(model.classes), rank)
-
-
-def evaluate(model: Model, classes: Mapping[str, Sequence[Sample]]) -> dict[str, Any]:
-    """Accuracy on labelled samples, and the energy that they would take."""
-    state, known = model.state, set(model.classes)
-    if unknown := [name for name in classes if class_name(name) not in known]:
-        others = f" and {len(unknown) - 1} more" * (len(unknown) > 1)
-        raise InputError(
-            f"the model has no class named '{unknown[0]}'{others}: teach it with learn, "
-            "or leave it out with --skip-unknown"
-        )
-    truths = [class_name(name) for name, members in classes.items() for _ in members]
-    if not truths:
-        raise InputError("there are no samples of the model's classes to evaluate")
-    samples = track((s for members in classes.values() for s in members), "Evaluating", len(truths))
-    meter, labels = Meter(model.engine), list[str]()
-    for batch in batches(map(state.format.prepare, samples)):
-        labels += [prediction.label for prediction in model.classify(batch)]
-        for frames in batch:
-            meter.add(state.encoder.encode(frames))
-    right = np.array([label == truth for label, truth in zip(labels, truths, strict=True)])
-    is_base = np.array([truth in state.base for truth in truths])
-    return {**accuracies(right, is_base), "energy": _energy(model, meter.costs())}
-
-
-def _weights(network: Network) -> list[np.ndarray]:
-    shortcuts = [each.shortcut_weight for each in network.layers]
-    found = [*(layer.weight for layer in network.layers), *shortcuts, network.readout.weight]
-    return [weight for weight in found if weight is not None]
-
-
-def describe(model: Model) -> dict[str, Any]:
+def describe(state: State) -> dict[str, Any]:
     """A model's card. Its sparsity and energy are those on the base data."""
-    state, network = model.state, model.state.network
-    energy, origin = _energy(model, state.base_costs), state.training.get("origin")
-    weights = sum(weight.size for weight in _weights(network))
-    adaptation = state.adaptation
+    bank, network, adaptation = state.bank, state.network.summary(), state.adaptation
+    energy, origin = energy_report(state, state.base_costs), state.training.get("origin")
+    classes = {name: bank[name] for name in bank.names}
+    settings = bank.method.to_file()[0]
     return {
-        "classes": model.classes,
-        "method": state.method,
-        "format_version": model.format_version,
-        "base_classes": sorted(state.base),
-        "new_classes": sorted(state.taught.keys() - state.base.keys()),
-        "examples": {name: state.examples(name) for name in model.classes},
+        "classes": [*classes],
+        "method": bank.method.name,
+        "base_classes": [name for name, each in classes.items() if each.base],
+        "new_classes": [name for name, each in classes.items() if not each.base],
+        "examples": {name: each.count for name, each in classes.items()},
         "input": {"kind": state.format.kind, **asdict(state.format), "encoder": state.encoder.code},
-        "network": {
-            "steps": network.steps,
-            "burst": max(layer.burst for layer in network.layers),
-            "channels": [shape[2] for shape in network.shapes],
-            "features": network.feature_count,
-            "weights": weights,
-        },
+        "identity": state.identity,
         "origin": origin if isinstance(origin, dict) else None,
         "sparsity": {
             "firing_rate": energy["prediction"]["firing_rate"],
-            "zero_weights": 1 - int(sum(map(np.count_nonzero, _weights(network)))) / weights,
+            "zero_weights": network.pop("zero_weights"),
         },
+        "network": network,
+        "threshold": bank.calibration.known_score,
         "adaptation": adaptation and {"samples": adaptation.samples, "gain": adaptation.gain},
-        "feedback": {name: state.feedback[name].verdicts for name in sorted(state.feedback)},
-        "kept_samples": {name: len(state.kept[name]) for name in sorted(state.kept)},
-        "safa": state.safa and asdict(state.safa.settings),
+        "feedback": {name: each.judged for name, each in classes.items() if each.judged},
+        "kept_samples": {name: len(each.kept) for name, each in classes.items() if each.kept},
+        "negatives": sum(map(len, bank.negatives.values())),
+        "retired_classes": sorted(name for name, mark in bank.retired if mark == WHOLE_CLASS),
+        "retired_examples": sum(mark != WHOLE_CLASS for _, mark in bank.retired),
+        "safa": None,
+        **({bank.method.name: settings} if settings else {}),
         "training": state.training,
         "energy": energy,
     }

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from everspike.cli.device import ModelPath, Output, Threads, all_files
-from everspike.cli.output import counted, say
+from everspike.cli.options import Force, ModelPath, Output, Threads
+from everspike.cli.output import say
 from everspike.errors import InputError
 from everspike.model import editing
+from everspike.model.sources import all_files
+from everspike.phrases import counted
 
 
 def adapt(
@@ -23,12 +25,13 @@ def adapt(
     ] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Undo adaptation exactly.")] = False,
     output: Output = None,
+    force: Force = False,
     threads: Threads = 1,
 ) -> None:
     """Repair the accuracy that a drifted sensor has lost."""
     if bool(paths) == reset:
         raise InputError("give either samples to adapt to, or --reset")
-    with editing(model, output, threads) as edited:
+    with editing(model, output, threads, force=force) as edited:
         if paths:
             used = edited.adapt(all_files(paths, edited.state.format.kind))
             passed = "The drift has passed, so the adaptation is undone."
@@ -55,6 +58,7 @@ def feedback(
         bool, typer.Option("--reset", help="Undo all feedback, or that on --label, exactly.")
     ] = False,
     output: Output = None,
+    force: Force = False,
     threads: Threads = 1,
 ) -> None:
     """Improve a class from verdicts on the labels that the model showed."""
@@ -64,10 +68,10 @@ def feedback(
         raise InputError("--reset takes no files")
     if not reset and (not paths or label is None):
         raise InputError("give the files, and with --label NAME the label that the model showed")
-    with editing(model, output, threads) as edited:
+    with editing(model, output, threads, force=force) as edited:
         if paths and label is not None:
             count = edited.feedback(all_files(paths, edited.state.format.kind), label, right=right)
-            message = f"Learned from {counted(count, 'verdict')} on '{label}'."
+            message = f"Learned from {counted(count, 'new verdict')} on '{label}'."
         else:
             count = edited.reset_feedback(*[] if label is None else [label])
             message = f"Undid {counted(count, 'verdict')}."

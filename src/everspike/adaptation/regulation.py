@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from everspike.network import Network
+from everspike.graph import Network
 
 PASSES = 6
 WIDEST_FACTOR = 16
@@ -34,14 +34,8 @@ class Adaptation:
         return cls(1.0, factors, np.zeros(network.feature_count, np.int64), samples)
 
     def apply(self, network: Network) -> Network:
-        first, readout = network.layers[0], network.readout
-        # The padding does not pass through the sensor, so the gain must leave it as it was.
-        fill = tuple(min(round(value / self.gain), network.input.peak) for value in first.fill)
-        first = replace(first, scale=first.scale * np.float32(self.gain), fill=fill)
-        layers = first, *network.layers[1:]
-        readout = replace(readout, bias=readout.features(self.shift).astype(np.float32))
-        scaled = replace(network, layers=layers, readout=readout)
-        return scaled.with_thresholds(network.thresholds * self.factors)
+        amplified = network.with_input_gain(self.gain)
+        return amplified.with_thresholds(network.thresholds * self.factors)
 
 
 def depths(network: Network) -> list[int]:

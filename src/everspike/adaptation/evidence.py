@@ -7,7 +7,7 @@ one class never differ in that way. That is what clarity measures.
 
 import numpy as np
 
-from everspike.fewshot.prototypes import normalise
+from everspike.fewshot import normalise
 
 LEAST_GAIN = 0.03
 """The share by which a repair must raise clarity."""

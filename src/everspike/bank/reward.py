@@ -11,8 +11,6 @@ The changes add to the sum of the class's examples, where a modulator of 1 weigh
 Scores use only that sum's direction, so no amount of reward can make a class outgrow the others.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 SHARPNESS = 15
@@ -23,23 +21,7 @@ PUNISHMENT = 0.4
 """Smaller than the reward, because "wrong" does not say which class would have been right."""
 
 
-@dataclass(frozen=True, eq=False)
-class Correction:
-    """What verdicts on one class have added to the sum of its examples."""
-
-    offset: np.ndarray
-    """float32, one for each feature."""
-    verdicts: int
-
-
 def modulator(scores: np.ndarray, shown: int, right: bool) -> float:
     beliefs = np.exp(SHARPNESS * (scores.astype(np.float64) - scores.max()))
     expected = float(beliefs[shown] / beliefs.sum())
     return CONFIRMATION + REWARD * (1 - expected) if right else -PUNISHMENT * expected
-
-
-def reinforce(earlier: Correction | None, trace: np.ndarray, modulation: float) -> Correction:
-    change = (modulation * trace).astype(np.float32)
-    if earlier is None:
-        return Correction(change, 1)
-    return Correction(earlier.offset + change, earlier.verdicts + 1)

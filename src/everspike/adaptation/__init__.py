@@ -1,0 +1,1 @@
+"""Repairing a drifted sensor from unlabelled samples."""

@@ -1,0 +1,47 @@
+"""A linear map under which a class's samples scatter about equally in every direction.
+
+Training makes it the network's readout, and `calibrate` makes it the head.
+"""
+
+import numpy as np
+
+SHRINKAGE = 1.0
+"""Added to each direction's variance, as a share of their mean, so that quiet ones stay quiet."""
+
+
+def _scatter(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each sample less its class's mean."""
+    _, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(counts), features.shape[1]))
+    np.add.at(sums, members, features)
+    return features - (sums / counts[:, None])[members]
+
+
+def _main_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal rows along which `rows` vary most, and the mean square along each."""
+    if len(rows) < rows.shape[1]:
+        _, strengths, axes = np.linalg.svd(rows, full_matrices=False)
+        return axes[:most], np.square(strengths[:most]) / len(rows)
+    squares, columns = np.linalg.eigh(rows.T @ rows)
+    return columns.T[::-1][:most], np.maximum(squares[::-1][:most], 0) / len(rows)
+
+
+def fit(
+    features: np.ndarray, labels: np.ndarray, most: int, shrinkage: float = SHRINKAGE
+) -> tuple[np.ndarray, np.ndarray]:
+    """The main axes of the scatter within classes, and the factor that whitens along each.
+
+    A direction without scatter would have a factor of 1.
+    """
+    scatter = _scatter(features, labels)
+    axes, variances = _main_axes(scatter, most)
+    least = shrinkage * np.square(scatter).mean() + 1e-9
+    return axes, np.sqrt(least / (variances + least))
+
+
+def reduction(features: np.ndarray, labels: np.ndarray, dimensions: int) -> np.ndarray:
+    """(input, output) weights that keep the features' main `dimensions`, and whiten in those."""
+    centred = features - features.mean(0)
+    main = _main_axes(centred, dimensions)[0]
+    axes, factors = fit((centred @ main.T).astype(np.float64), labels, dimensions)
+    return main.T @ axes.T * factors

@@ -1,0 +1,1 @@
+"""A model's whole state, and its file."""
