@@ -54,6 +54,8 @@ def test_measures_of_ink_match_numpy(seed):
     random, ink = noise(seed)
     outline = np.hypot(*np.gradient(np.pad(ink, 2).astype(float))).sum()
     assert _core.outline(ink) == pytest.approx((ink.sum(), outline), rel=1e-5)
+    sparse = ink * (random.random(ink.shape) < 0.05)
+    assert _core.inked_lines(sparse) == tuple((sparse > 127).any(axis).sum() for axis in (1, 0))
     other = random.permuted(ink)
     assert _core.cubed_difference(ink, other) == ((ink.astype(int) - other) ** 3).sum()
     rank = random.integers(ink.size) + 1

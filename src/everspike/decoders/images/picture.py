@@ -60,11 +60,11 @@ class Picture:
                 if srgb and strip.mode == "CMYK":
                     strip = self._by_profile(strip)
                 strip = strip.convert("RGB") if strip.mode == "LAB" else strip
-                yield np.asarray(strip if strip.mode == mode else strip.convert(mode))
+                yield _array(strip if strip.mode == mode else strip.convert(mode))
         else:
             ink = self._ink(mode, background)
             for strip in self._cut(multiple):
-                yield np.asarray(_painted(strip.convert("RGBA"), mode, background, ink))
+                yield _array(_painted(strip.convert("RGBA"), mode, background, ink))
 
     def in_srgb(self, pixels: np.ndarray) -> np.ndarray:
         """Apply an RGB picture's colour profile to its pixels, best once they have shrunk."""
@@ -80,6 +80,7 @@ class Picture:
         return to_srgb(picture, self._profile)
 
     def _cut(self, multiple: int = 1) -> Iterator[Image.Image]:
+        """Upright strips."""
         rows = max(STRIP_PIXELS // (self.width * multiple), 1) * multiple
         for top in range(0, self.height, rows):
             bottom = min(top + rows, self.height)
@@ -171,12 +172,19 @@ def _checked(array: np.ndarray) -> np.ndarray:
 
 def _orientation(picture: Image.Image) -> int:
     """The EXIF orientation, or 1 where the tags are missing or damaged."""
+    if picture.format == "PNG" and not picture.info:  # It has no tags to parse.
+        return 1
     # ImageOps.exif_transpose also rewrites the EXIF block, which fails on some cameras' tags.
     try:
         found = picture.getexif().get(_ORIENTATION_TAG, 1)
         return int(found) if found in _UPRIGHT else 1
     except Exception:  # As many types as for damaged pixels.
         return 1
+
+
+def _array(strip: Image.Image) -> np.ndarray:
+    shape = strip.height, strip.width, 3
+    return np.ndarray(shape[:2] if strip.mode == "L" else shape, np.uint8, strip.tobytes())
 
 
 def _painted(strip: Image.Image, mode: str, background: str, ink: str | None = None) -> Image.Image:

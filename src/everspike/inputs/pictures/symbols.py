@@ -72,15 +72,12 @@ def _find_ink(pixels: np.ndarray) -> np.ndarray:
         # Too broad for a stroke: a filled shape, or else a sheet of paper or a shadow.
         found = [lines for way in (pixels, 255 - pixels) if (lines := _pen(way)) is not None]
         ink = _stretched(max(found, key=_peak)) if found else ink
-    if all(0 < _inked_share(ink, axis) < TIGHT_SHARE for axis in (0, 1)):
+    rows, columns = _core.inked_lines(ink)
+    if 0 < max(rows / ink.shape[0], columns / ink.shape[1]) < TIGHT_SHARE:
         return ink
     # Strokes may run along the edges, so the paper is whatever most of the picture is.
     pixels = pixels if np.median(pixels) >= pixels.mean() else 255 - pixels
     return _stretched(_darkness(pixels, side // 2 + 1, cropped=True))
-
-
-def _inked_share(ink: np.ndarray, axis: int) -> float:
-    return np.count_nonzero(ink.max(axis) > 127) / ink.shape[1 - axis]
 
 
 def _pen(pixels: np.ndarray) -> np.ndarray | None:

@@ -73,6 +73,20 @@ KERNEL int outline(plane ink, double *area, double *length) {
     return 0;
 }
 
+KERNEL int inked_lines(plane ink, ptrdiff_t lines[2]) {
+    uint8_t *restrict columns = calloc(ink.columns, 1);
+    if (!columns) return -1;
+    lines[0] = lines[1] = 0;
+    for (ptrdiff_t y = 0; y < ink.rows; y++) {
+        uint8_t any = 0, *restrict row = row_of(ink, y);
+        for (ptrdiff_t x = 0; x < ink.columns; x++) any |= row[x], columns[x] |= row[x];
+        lines[0] += any >> 7;
+    }
+    for (ptrdiff_t x = 0; x < ink.columns; x++) lines[1] += columns[x] >> 7;
+    free(columns);
+    return 0;
+}
+
 KERNEL int bounds(plane ink, double radii, ptrdiff_t box[4]) {
     size_t count = 0;
     for (ptrdiff_t i = 0; i < ink.rows * ink.columns; i++) count += ink.bytes[i] >> 7;
@@ -91,8 +105,9 @@ KERNEL int bounds(plane ink, double radii, ptrdiff_t box[4]) {
         }
     /* Each round takes the middle and the radius of the ink that the round before kept. */
     double middle[2] = {0, 0}, limit = INFINITY;
-    for (int round = 0; round <= 3; round++) {
-        double kept = 0, sums[2] = {0, 0}, squares = 0;
+    for (int64_t round = 0, before = 0; round <= 3; round++) {
+        int64_t kept = 0, sums[2] = {0, 0};
+        double squares = 0;
         ptrdiff_t left = ink.columns, top = ink.rows, right = 0, bottom = 0;
         for (size_t i = 0; i < found; i++) {
             ptrdiff_t x = points[i][0], y = points[i][1];
@@ -102,9 +117,11 @@ KERNEL int bounds(plane ink, double radii, ptrdiff_t box[4]) {
             left = LESSER(left, x), right = GREATER(right, x + 1);
             top = LESSER(top, y), bottom = y + 1;
         }
-        middle[0] = sums[0] / kept, middle[1] = sums[1] / kept;
+        middle[0] = (double)sums[0] / kept, middle[1] = (double)sums[1] / kept;
         limit = radii * radii * (squares / kept - middle[0] * middle[0] - middle[1] * middle[1]);
         box[0] = left, box[1] = top, box[2] = right, box[3] = bottom;
+        if (kept == before && kept == (int64_t)found) break;
+        before = kept;
     }
     free(points);
     return 0;

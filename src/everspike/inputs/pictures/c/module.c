@@ -31,17 +31,17 @@ static int alike(plane p, plane q) { return p.rows == q.rows && p.columns == q.c
 
 /* Parses `args` as the trailing arguments say and, if they `fit`, makes the `call`, which is
  * true if memory ran out. Returns from the function on any fault. */
-#define RUN(fit, call, ...)                                                          \
-    arrays a = {.count = 0};                                                         \
-    plane *p = a.planes;                                                             \
+#define RUN(fit, call, ...)                                                               \
+    arrays a = {.count = 0};                                                              \
+    plane *p = a.planes;                                                                  \
     int parsed = PyArg_ParseTuple(args, __VA_ARGS__), fits = parsed && (fit), failed = 0; \
-    if (fits) {                                                                      \
-        Py_BEGIN_ALLOW_THREADS failed = (call);                                      \
-        Py_END_ALLOW_THREADS                                                         \
-    }                                                                                \
-    while (a.count) PyBuffer_Release(&a.buffers[--a.count]);                         \
-    if (!parsed) return NULL;                                                        \
-    if (!fits) return PyErr_Format(PyExc_ValueError, "the planes do not fit");       \
+    if (fits) {                                                                           \
+        Py_BEGIN_ALLOW_THREADS failed = (call);                                           \
+        Py_END_ALLOW_THREADS                                                              \
+    }                                                                                     \
+    while (a.count) PyBuffer_Release(&a.buffers[--a.count]);                              \
+    if (!parsed) return NULL;                                                             \
+    if (!fits) return PyErr_Format(PyExc_ValueError, "the planes do not fit");            \
     if (failed) return PyErr_NoMemory()
 
 #define FROM_TO bytes_in, &a, bytes_out, &a
@@ -119,6 +119,12 @@ static PyObject *py_outline(PyObject *self, PyObject *args) {
     return Py_BuildValue("dd", area, length);
 }
 
+static PyObject *py_inked_lines(PyObject *self, PyObject *args) {
+    ptrdiff_t lines[2] = {0};
+    RUN(1, inked_lines(p[0], lines), "O&", bytes_in, &a);
+    return Py_BuildValue("nn", lines[0], lines[1]);
+}
+
 static PyObject *py_bounds(PyObject *self, PyObject *args) {
     double radii;
     ptrdiff_t box[4] = {0};
@@ -129,9 +135,19 @@ static PyObject *py_bounds(PyObject *self, PyObject *args) {
 #define METHOD(name) {#name, py_##name, METH_VARARGS, NULL}
 
 static PyMethodDef methods[] = {
-    METHOD(transpose), METHOD(resample_down),    METHOD(reduce),   METHOD(blur_down),
-    METHOD(extreme_down), METHOD(cubed_difference), METHOD(darkness), METHOD(ranked),
-    METHOD(stretch),   METHOD(outline),          METHOD(bounds),   {NULL},
+    METHOD(transpose),
+    METHOD(resample_down),
+    METHOD(reduce),
+    METHOD(blur_down),
+    METHOD(extreme_down),
+    METHOD(cubed_difference),
+    METHOD(darkness),
+    METHOD(ranked),
+    METHOD(stretch),
+    METHOD(outline),
+    METHOD(inked_lines),
+    METHOD(bounds),
+    {NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_core", NULL, 0, methods};

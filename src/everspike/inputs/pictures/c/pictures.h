@@ -40,6 +40,8 @@ void darkness(plane pixels, plane paper, float *dark);
 int ranked(const float *values, ptrdiff_t count, int rank, float *value);
 void stretch(const float *dark, plane ink, float peak);
 int outline(plane ink, double *area, double *length);
+/* How many rows, and how many columns, hold ink. */
+int inked_lines(plane ink, ptrdiff_t lines[2]);
 /* `box` is left, top, right and bottom of the ink within `radii` of its middle, or all 0. */
 int bounds(plane ink, double radii, ptrdiff_t box[4]);
 
