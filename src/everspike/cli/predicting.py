@@ -1,7 +1,6 @@
 """The predict command."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -10,17 +9,7 @@ from everspike.cli.options import AsJson, ModelPath, Threads, Threshold, Top
 from everspike.cli.output import complain, say_prediction
 from everspike.decoders.folders import find_files
 from everspike.errors import InputError
-from everspike.inputs.front_end import Classify
-from everspike.model import Model, load
-
-
-def _predict_file(model: Model, path: Path, classify: Classify, as_json: bool) -> None:
-    quiet = True
-    for answer in model.state.format.answers(path, classify):
-        say_prediction(answer, as_json, path)
-        quiet = False
-    if quiet:
-        complain(f"{path}: nothing was found in this recording", "note: ")
+from everspike.model import load
 
 
 def predict(
@@ -39,13 +28,14 @@ def predict(
     predictor, failed = load(model, threads), False
     predictor.state.bank.check_can_decide(top, threshold)
     classify = partial(predictor.classify, early_exit=early_exit, top=top, threshold=threshold)
-    for found in find_files(paths, predictor.state.format.kind):
-        try:
-            if isinstance(found, InputError):
-                raise found
-            _predict_file(predictor, found, classify, as_json)
-        except InputError as error:
-            complain(str(error))
+    form = predictor.state.format
+    for path, answer in form.answer_each(find_files(paths, form.kind), classify):
+        if answer is None:
+            complain(f"{path}: nothing was found in this recording", "note: ")
+        elif isinstance(answer, InputError):
+            complain(str(answer))
             failed = True
+        else:
+            say_prediction(answer, as_json, path)
     if failed:
         raise Exit(1)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -16,6 +17,11 @@ Sample = Any
 
 Classify = Callable[[Iterable[np.ndarray]], list[Prediction]]
 """A model's answer for each prepared sample."""
+
+Answers = tuple[Sample, Prediction | InputError | None]
+"""A sample with one of its answers, with its fault, or with None if nothing was found in it."""
+
+BATCH = 16
 
 
 class FrontEnd(ABC):
@@ -51,6 +57,22 @@ class FrontEnd(ABC):
         """One prediction, or a detection for each thing in a long recording."""
         yield from classify([self.prepare(sample)])
 
+    def answer_each(self, samples: Iterable[Sample], classify: Classify) -> Iterator[Answers]:
+        """`answers` for many samples, in order. An error may stand for a sample, and keeps its
+        place. Small batches keep the weights in the cache."""
+        source = iter(samples)
+        while batch := list(islice(source, BATCH)):
+            prepared = [*map(self._attempt, batch)]
+            found = iter(classify(each for each in prepared if not isinstance(each, InputError)))
+            for sample, each in zip(batch, prepared, strict=True):
+                yield sample, each if isinstance(each, InputError) else next(found)
+
+    def _attempt(self, sample: Sample | InputError) -> np.ndarray | InputError:
+        try:
+            return sample if isinstance(sample, InputError) else self.prepare(sample)
+        except InputError as error:
+            return error
+
     def triggers(self, sample: Sample, classify: Classify) -> tuple[list[np.ndarray], float]:
         """The windows of a recording that some threshold would let through, and its seconds."""
         raise InputError("this model takes images: a rate by the hour needs sound or events")
@@ -84,6 +106,21 @@ class StreamingFrontEnd(FrontEnd):
         if isinstance(sample, str | PathLike) and self.is_long(sample):
             return self.detect(self.chunks(sample), classify)
         return super().answers(sample, classify)
+
+    def answer_each(self, samples: Iterable[Sample], classify: Classify) -> Iterator[Answers]:
+        """One by one, so that a long recording's labels come as it is read."""
+        for sample in samples:
+            answer = None
+            try:
+                if isinstance(sample, InputError):
+                    raise sample
+                for answer in self.answers(sample, classify):
+                    yield sample, answer
+            except InputError as error:
+                yield sample, error
+            else:
+                if answer is None:
+                    yield sample, None
 
     def detect(self, chunks: Iterable[Any], classify: Classify) -> Iterator[Detection]:
         for part in self.segments(chunks):
