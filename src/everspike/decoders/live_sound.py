@@ -30,6 +30,7 @@ def microphone(device: int | str | None, rate: int) -> Iterator[Chunk]:
         except sounddevice.PortAudioError:
             rate = round(usual)
         with sounddevice.InputStream(rate, device=device, channels=1, dtype="float32") as stream:
+            log.info("Listening to the microphone.")
             mute = 0.0
             while True:
                 samples, overflowed = stream.read(rate // _READS_PER_SECOND)
