@@ -255,3 +255,18 @@ def test_the_second_view_is_the_mirror_image():
     assert len(COLOUR.views(frames)) == 1
     _, mirrored = ImageFormat(mirror=True).views(frames)
     assert np.array_equal(mirrored[0], ImageOps.mirror(photo(32, 32)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "picture"),
+    [
+        (ImageFormat(56, 56, crop=0.875), ImageFormat(28, 28, crop=0.875), photo()),
+        (ImageFormat(64, 64), ImageFormat(24, 24, 1, crop=0.75), photo()),
+        (INK, ImageFormat(channels=1), drawing()),
+    ],
+)
+def test_kept_frames_stand_for_the_picture_only_if_they_hold_enough(old, new, picture):
+    frames = old.prepare(picture)
+    assert distance(new.prepare(old.restore(frames, new)), new.prepare(picture)) < 1
+    assert old.restore(frames, ImageFormat(224, 224)) is None
+    assert old.restore(frames, ImageFormat(16, 16, 1, symbol=True)) is None

@@ -106,14 +106,33 @@ class ImageFormat(FrontEnd):
             pixels = self._resized(picture).reshape(self.shape)
         if not self.invert:
             return pixels
-        from PIL import ImageColor
-
-        paper = np.array(ImageColor.getcolor(self.background, self._mode), np.int32)
+        paper = self._paper
         ink = np.maximum(paper - pixels, 0) * 255 // np.maximum(paper, 1)
         return ink.astype(np.uint8)
 
     def views(self, frames: np.ndarray) -> list[np.ndarray]:
         return [frames, frames[:, :, ::-1].copy()] if self.mirror else [frames]
+
+    def restore(self, frames: np.ndarray, onto: FrontEnd | None = None) -> np.ndarray | None:
+        """The picture behind `frames`, if they hold all the detail that `onto` would see."""
+        if not isinstance(onto, ImageFormat) or self.symbol or onto.symbol:
+            return None
+        zoom = self.crop / onto.crop
+        too_coarse = onto.height * zoom > self.height or onto.width * zoom > self.width
+        if zoom < 1 or too_coarse or onto.channels > self.channels:
+            return None
+        pixels = frames[0]
+        if self.invert:
+            pixels = np.rint(self._paper * (1 - pixels / 255)).astype(np.uint8)
+        # A margin stands for what was cropped, and `onto` crops it away again.
+        margins = [[round(side * (1 / self.crop - 1) / 2)] * 2 for side in pixels.shape[:2]]
+        return np.pad(pixels, [*margins, [0, 0]], "edge")
+
+    @property
+    def _paper(self) -> np.ndarray:
+        from PIL import ImageColor
+
+        return np.array(ImageColor.getcolor(self.background, self._mode), np.int32)
 
     @property
     def _mode(self) -> str:
