@@ -58,6 +58,8 @@ UNCLEAR = {
     "line 1 has '#N/A'": "#N/A,2,3,0\n4,5,6,1\n",
     "line 3 is too long": "t,x,y,p,\n1,2,3,0,\n0,5,2,1,0\n",
     "line 70002 has 'x'": "t,x,y,p\n" + "100,2,3,0\n" * 70_000 + "x,2,3,0\n",
+    "1.060, whose mark may separate thousands": "t_ms;x;y;p\n998;2;3;0\n1.060;2;3;0\n",
+    "2.500, whose mark may separate thousands": "t_us\tx\ty\tp\n2,500\t2\t3\t0\n",
     "polarity = 2": "t,x,y,p\n1,2,3,2\n",
     "x = 2.5": "t,x,y,p\n1,2.5,3,1\n",
     "y = -3": "t,x,y,p\n1,2,-3,1\n",

@@ -12,6 +12,7 @@ CLEAN = "class,startTime_usec,endTime_usec\n1,100,250\n11,300,420\n"
     "text",
     [
         CLEAN,
+        CLEAN.replace("250", "2.5E+02"),
         CLEAN.replace(",", ";").upper(),
         CLEAN.replace(",", "\t").replace("_", " "),
         "\ufeffUser 1,,\n\n" + CLEAN.replace("\n", ",\r\n,,\r\n"),
@@ -27,6 +28,8 @@ def test_the_same_gestures(tmp_path, text):
     ("text", "cause"),
     [
         (CLEAN.replace("class", "kind"), "has no header that names each of class"),
+        (CLEAN + "2,500,5.3E+07\n", "line 4 has .* whole microseconds"),
+        (CLEAN.partition("\n")[0], "lists no gestures"),
         (CLEAN + "2,500\n", "line 4 has 2 of 3 values"),
         (CLEAN + "12,500,600\n", "line 4 has .* a class from 1 to 11"),
         (CLEAN + "2,500,60", "line 4 has .* a later end"),

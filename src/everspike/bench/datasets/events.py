@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -126,15 +127,24 @@ def read_gestures(table: Path) -> list[tuple[int, int, int]]:
     """The class, start and end of each gesture in a recording's table of labels."""
     spans = []
     for line, cells in read_table(table, "class", "startTime_usec", "endTime_usec"):
-        numbers = [re.fullmatch(r"\+?(\d{1,16})(?:[.,]0{1,2})?", cell) for cell in cells]
-        label, start, end = (int(number[1]) if number else -1 for number in numbers)
+        label, start, end = map(_whole, cells)
         if label not in GESTURES or not 0 <= start < end:
             raise InputError(
                 f"{table}: line {line} has {cells!r:.80}, but a gesture is a class from 1 to "
                 f"{len(GESTURES)}, then a start and a later end in whole microseconds"
             )
         spans.append((label, start, end))
+    if not spans:
+        raise InputError(f"{table}: lists no gestures")
     return spans
+
+
+def _whole(cell: str) -> int:
+    """Or -1: 500.000 may be half a million, and a spreadsheet's 5.3E+07 has lost digits."""
+    if not re.fullmatch(r"\+?\d{1,16}([.,]0{1,2}|([.,]\d+)?[eE]\+?\d\d?)?", cell):
+        return -1
+    number = Decimal(cell.replace(",", "."))
+    return int(number) if number == int(number) and int(number.as_tuple().exponent) <= 2 else -1
 
 
 def _cut(recording: Path, target: Path) -> None:

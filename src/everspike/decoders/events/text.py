@@ -60,6 +60,7 @@ def open_csv(file: BinaryIO) -> Source:
     positions, unit = find_columns(names) if names else ((0, 1, 2, 3), None)
     layout = _Layout(delimiter, len(names or positions), positions)
     blocks = _columns(_blocks(text, "".join(opening[start:])), layout, start, bool(names))
+    blocks = (_without_thousands(block, unit) for block in blocks)
     sensor = _stated_sensor([names[position] for position in positions]) if names else None
     return Source(whole_table(blocks, unit), sensor, most=most, states_unit=unit is not None)
 
@@ -120,6 +121,19 @@ def _columns(blocks: Iterator[str], layout: _Layout, line: int, named: bool) -> 
         t = np.concatenate([earlier, t])
         if np.flatnonzero(t[1:] < t[:-1]).tolist() == [len(t) - 2]:
             raise InputError("is cut short inside its last line")
+
+
+def _without_thousands(block: Block, unit: float | None) -> Block:
+    """Refuse times such as 1.060 that follow 998, or that would be parts of a microsecond."""
+    t = block[0]
+    if t.dtype.kind == "f" and t.min() >= 0 and t.max() < 1000 and (t % 1).any():
+        falls = (t[:-1] >= 100) & (t[:-1] % 1 == 0) & (t[1:] >= 1) & (t[1:] < 100)
+        if (falls.any() or (unit or 2) <= 1) and np.allclose(t, t.round(3), rtol=0, atol=1e-9):
+            raise InputError(
+                f"has times such as {t[np.argmax(t % 1 > 0)]:.3f}, whose mark may separate "
+                "thousands; save the numbers without separators"
+            )
+    return block
 
 
 def _plain_rows(block: str, layout: _Layout) -> Block | None:
