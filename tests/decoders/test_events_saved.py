@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from event_files import moving_bar
 
-from everspike.decoders.events import reading
+from everspike.decoders.events import reading, recording, text
 from everspike.decoders.events.timeline import Timeline
 from everspike.errors import InputError
 from everspike.inputs.events import EventFormat, read_events
@@ -173,6 +173,17 @@ def test_a_recording_too_large_to_hold_unchecked_is_read_again(tmp_path, name, m
     monkeypatch.setattr(reading, "_MOST_HELD", 10)
     monkeypatch.setattr(reading, "MAX_EVENTS", len(EVENTS))
     assert np.array_equal(read_events(path).events, EVENTS)
+
+
+def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
+    path = tmp_path / "a.csv"
+    path.write_text("2 hands\nt,x,y,p\n" + "1,2,3,0\n\n" * 5)
+    for module in (recording, text):
+        monkeypatch.setattr(module, "MAX_EVENTS", 5)
+    assert len(read_events(path).events) == 5
+    path.write_text(path.read_text() + "6,x")
+    with pytest.raises(InputError, match="more than 5 events"):
+        read_events(path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the address space")

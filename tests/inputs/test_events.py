@@ -258,6 +258,12 @@ def test_a_long_recording_gives_an_example_for_each_thing(tmp_path, performance)
             assert likeness(example, FORMAT.prepare(events)) > 0.8
 
 
+def test_what_could_trigger_in_a_background(performance):
+    _, stream = performance
+    windows, seconds = FORMAT.triggers(stream, None)
+    assert (len(windows), seconds) == (4, stream["t"][-1] / 1e6)
+
+
 def test_a_long_recording_of_nothing_is_no_example(tmp_path, rng):
     path = write_atis(tmp_path / "a.bin", random_events(rng, 500, duration=2_000_000))
     with pytest.raises(InputError, match=r"a\.bin: nothing happens"):

@@ -96,10 +96,11 @@ def gather(source: Source) -> np.ndarray:
     return join(list(opening.chunks))
 
 
-def read_opening(source: Source, longest: int) -> Opening:
+def read_opening(source: Source, longest: int, window: int = 0) -> Opening:
     """Read until the recording ends, outlasts `longest` microseconds, or has too many events.
 
-    What was read is decoded again only if keeping it might have meant holding too many.
+    What was read is decoded again only if keeping it might have meant holding too many. A
+    recording is refused early if it has too many, at a rate that puts them in one `window`.
     """
     held, count, first, last = [], 0, math.inf, -math.inf
     for chunk in source.chunks:
@@ -108,6 +109,8 @@ def read_opening(source: Source, longest: int) -> Opening:
         held.append(chunk)
         if count > _MOST_HELD and source.most > MAX_EVENTS:
             held.clear()
+            if (last - first) * MAX_EVENTS < window * count:
+                check_count(max(count, source.records or 0))
         if last - first > longest or count > MAX_EVENTS:
             break
     return Opening(count, int(last - first), chain(held, source.chunks) if held else source.again())

@@ -42,7 +42,7 @@ class Source(NamedTuple):
     chunks: Iterator[np.ndarray]
     sensor: Sensor | None = None
     records: int | None = None
-    """The number of events, where it is known without decoding them."""
+    """The number of events, or at least so many, where that is known without decoding them."""
     most: float = math.inf
     """The number of events that there is room for."""
     states_unit: bool = True

@@ -20,7 +20,7 @@ from everspike.decoders.events.columns import (
     role_of,
     whole_table,
 )
-from everspike.decoders.events.recording import Sensor, Source
+from everspike.decoders.events.recording import MAX_EVENTS, Sensor, Source
 from everspike.decoders.tables import (
     DELIMITERS,
     MAX_TITLE_LINES,
@@ -50,6 +50,7 @@ class _Layout(NamedTuple):
 
 def open_csv(file: BinaryIO) -> Source:
     most = bytes_left(file) // _SHORTEST_ROW + 1
+    rows = _count_rows(file) if most > MAX_EVENTS else None
     text = io.TextIOWrapper(open(file.fileno(), "rb", closefd=False), "utf-8-sig")  # noqa: SIM115
     text.seek(0)
     with text_errors():
@@ -62,7 +63,17 @@ def open_csv(file: BinaryIO) -> Source:
     blocks = _columns(_blocks(text, "".join(opening[start:])), layout, start, bool(names))
     blocks = (_without_thousands(block, unit) for block in blocks)
     sensor = _stated_sensor([names[position] for position in positions]) if names else None
-    return Source(whole_table(blocks, unit), sensor, most=most, states_unit=unit is not None)
+    records = rows and rows - sum(line[0].isdigit() for line in opening[:start])
+    return Source(whole_table(blocks, unit), sensor, records, most, unit is not None)
+
+
+def _count_rows(file: BinaryIO) -> int:
+    """Count the lines that start with a digit, until there are too many for one sample."""
+    count, last = 0, b"\n"
+    while count <= MAX_EVENTS + MAX_TITLE_LINES and (block := file.read(_BLOCK_CHARACTERS)):
+        codes, last = np.frombuffer(last + block, np.uint8), block[-1:]
+        count += int(np.count_nonzero((codes[:-1] == ord("\n")) & (codes[1:] - ord("0") < 10)))
+    return count
 
 
 def _read_line(text: io.TextIOWrapper) -> str:

@@ -24,7 +24,6 @@ from everspike.decoders.events.recording import (
     MAX_SENSOR_SIDE,
     NAME_THE_UNIT,
     Sensor,
-    check_count,
     check_inside,
     check_sensor,
     extent,
@@ -150,19 +149,21 @@ class EventFormat(StreamingFrontEnd):
             else:
                 yield from classify([part])
 
+    def triggers(
+        self, sample: FilePath | np.ndarray, classify: Classify
+    ) -> tuple[list[np.ndarray], float]:
+        finder = WindowFinder(self.geometry)
+        with open_events(sample, self.sensor) as source:
+            return [part.frames for part in finder.follow(source.chunks)], finder.now / 1e6
+
     def _parts(self, sample: FilePath | np.ndarray) -> Iterator[np.ndarray | Segment]:
         """In one reading: the frames of a short recording, or the segments of a long one."""
         with open_events(sample, self.sensor) as source:
-            opening = read_opening(source, self._longest_sample)
-            if opening.duration < self.duration_us:
-                check_count(opening.events)
+            opening = read_opening(source, self._longest_sample, self.duration_us)
             if not source.states_unit:
                 self._check_rate(opening, name_of(sample))
             if self._is_long(opening):
-                finder = WindowFinder(self.geometry)
-                for chunk in opening.chunks:
-                    yield from finder.push(chunk)
-                yield from finder.finish()
+                yield from WindowFinder(self.geometry).follow(opening.chunks)
             else:
                 yield to_frames(join(list(opening.chunks)), self.geometry)
 

@@ -1,6 +1,6 @@
 """Feed a stream to the kernel that finds its stretches of activity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -51,6 +51,12 @@ class WindowFinder:
         self._stream = (0, -geometry.duration)
         self._pieces = [np.empty(0, EVENT)]
         self._held = 0
+        self.now = 0
+
+    def follow(self, chunks: Iterable[np.ndarray]) -> Iterator[Segment]:
+        for chunk in chunks:
+            yield from self.push(chunk)
+        yield from self.finish()
 
     def push(self, events: np.ndarray) -> Iterator[Segment]:
         """Take over an array of events, and yield the windows that it completes."""
@@ -61,7 +67,7 @@ class WindowFinder:
         events["t"] = self._clock.steady(events["t"]) - self._origin
         self._pieces.append(events)
         self._held += len(events)
-        now = int(events["t"][-1])
+        now = self.now = int(events["t"][-1])
         if now >= self._stream[0] + self._geometry.duration or len(self._pieces) > _MAX_PIECES:
             yield from self._scan(now)
         if self._held > MAX_EVENTS:
