@@ -1,17 +1,20 @@
 """An engine keeps nothing between calls, and refuses what it cannot run."""
 
-import contextlib
+import pickle
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import FrozenInstanceError, replace
+from dataclasses import FrozenInstanceError, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pytest
-from networks import random_inputs, random_network
+from graphs import random_inputs, random_mobilenet, random_network
 
 from everspike.engine import PATHS, Engine, _core, reference
+from everspike.engine.fusing import Fusion, Kind
+from everspike.engine.memory import Lifetime, aligned, place
+from everspike.engine.packing import SCALAR, pack
 from everspike.errors import EverspikeError, InputError, ModelError
-from everspike.network import Input, Network, Readout, SpikingConv
+from everspike.graph import INPUT, Builder, Conv, Fire, Input, Node
 
 NETWORK = random_network(1, Input(1, 9, 8, 3, peak=100), steps=6, depth=2, features=20)
 INPUTS = random_inputs(NETWORK, 7)
@@ -63,8 +66,9 @@ def test_threads_share_an_engine() -> None:
 
 
 def test_arrays_need_not_be_contiguous() -> None:
-    layers = [replace(layer, weight=np.asfortranarray(layer.weight)) for layer in NETWORK.layers]
-    engine = Engine(replace(NETWORK, layers=tuple(layers)))
+    description, arrays = NETWORK.to_file()
+    arrays = {name: np.asfortranarray(array) for name, array in arrays.items()}
+    engine = Engine(NETWORK.from_file(description, arrays))
     assert (engine.run(INPUTS[::-2]).products == EXPECTED.products[::-2]).all()
 
 
@@ -95,98 +99,79 @@ def test_bad_settings_are_refused(setting: dict[str, Any]) -> None:
         Engine(NETWORK, **setting)
 
 
-# Frames, height, width, channels, peak; steps; the weight's shape; pool; stride, padding, burst;
-# the readout's shape and pool; the kernel.
-NUMBERS = (1, 4, 4, 2, 9, 4, 3, 3, 2, 5, 1, 1, 1, 1, 1, 20, 3, 2, 2, 0)
+def test_a_pickled_engine_runs():
+    engine = pickle.loads(pickle.dumps(Engine(NETWORK)))
+    assert (engine.run(INPUTS).products == EXPECTED.products).all()
 
 
-def pack_core(n: tuple[int, ...] = NUMBERS, path: str = PATHS[0], depth: int = 1) -> Any:
-    ones = np.ones(5, np.float32)
-    layer = (n[6:10], n[10:12], *n[12:15], 0.5, np.ones(90, np.int8), ones, ones, ones)
-    layer += ((), b"", 0, 0, 0, 1, b"", b"")
-    readout = n[15:17], n[17:19], np.ones(60, np.int8), ()
-    return _core.pack(path, n[19], n[:5], n[5], (layer,) * depth, *readout)
+def test_a_node_that_the_engine_lacks_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr("everspike.graph.node.NODE_TYPES", {})
+
+    @dataclass(frozen=True)
+    class Negate(Node):
+        TAG = "negate"
+        source: int
+
+        def signal(self, inputs, steps):
+            return inputs[0]
+
+        def run(self, inputs, steps):
+            return -inputs[0]
+
+    graph, one = Builder(Input(1, 1, 1, 1)), np.ones(1, np.float32)
+    current = graph.add(Negate(graph.add(Conv(INPUT, np.ones((1, 1, 1, 1), np.int8), one, one))))
+    with pytest.raises(ModelError, match="node 1: the engine cannot run a negate"):
+        Engine(graph.finish(graph.counts(graph.add(Fire(current, one)))))
 
 
-@pytest.mark.parametrize("index", range(len(NUMBERS)))
-def test_the_core_checks_every_number(index: int) -> None:
-    def with_value(value: int) -> tuple[int, ...]:
-        return (*NUMBERS[:index], value, *NUMBERS[index + 1 :])
-
-    for value in (-(2**31), -1, 2**16, 2**31 - 1):
-        with pytest.raises(ValueError):
-            pack_core(with_value(value))
-    # A nearby value may be valid. If it is accepted it must run, even on inputs above the peak.
-    for numbers in map(with_value, range(8)):
-        with contextlib.suppress(ValueError):
-            inputs = np.full(numbers[:4], 255, np.uint8)
-            _core.run(pack_core(numbers), inputs, np.empty(3, np.int32), np.empty(0))
+@pytest.mark.parametrize("seed", range(5))
+def test_each_convolution_of_a_mobilenet_takes_in_all_that_follows_it(seed):
+    network = random_mobilenet(seed)
+    kinds = [operation.kind for operation in Fusion(network, 1).operations]
+    assert set(kinds) == {Kind.LOAD, Kind.CONVOLVE, Kind.DEPTHWISE, Kind.GATHER}
 
 
-@pytest.mark.parametrize("setting", [{"path": "mmx"}, {"depth": 0}, {"depth": 2}, {"depth": 257}])
-def test_the_core_checks_paths_and_layers(setting: dict[str, Any]) -> None:
-    with pytest.raises(ValueError):
-        pack_core(**setting)
+@pytest.mark.parametrize("seed", range(20))
+def test_signals_that_live_together_never_overlap(seed):
+    rng = np.random.default_rng(seed)
+    spans, sizes = np.sort(rng.integers(0, 12, (15, 2))).tolist(), rng.integers(1, 99, 15).tolist()
+    lifetimes = {n: Lifetime(*spans[n], sizes[n]) for n in range(15)}
+    offsets, size = place(lifetimes)
+    owners = np.zeros((12, size), int)
+    for signal, (first, last, length) in lifetimes.items():
+        owners[first : last + 1, offsets[signal] : offsets[signal] + length] += 1
+    assert owners.max() == 1
+    assert owners.sum() == sum((last - first + 1) * n for first, last, n in lifetimes.values())
 
 
-ONES = np.ones(2, np.float32)
-POINTWISE = SpikingConv(np.ones((1, 1, 2, 2), np.int8), ONES, ONES, ONES, burst=100)
-PROJECTED = {"shortcut": 0, "shortcut_scale": ONES, "shortcut_weight": np.ones((2, 2), np.int8)}
+def test_a_microcontroller_holds_two_layers_and_each_weight_once():
+    graph, last, ones = Builder(Input(1, 20, 20, 32)), INPUT, np.ones(32, np.float32)
+    for _ in range(6):
+        current = graph.add(Conv(last, np.ones((3, 3, 32, 32), np.int8), ones, ones, padding=1))
+        last = graph.add(Fire(current, ones, burst=15))
+    plan = pack(graph.finish(graph.counts(last)), SCALAR).data
+    assert len(plan) < 1.1 * 6 * 9 * 32 * 32
+    assert _core.memory_bytes(plan, 1) < 1.1 * 2 * 20 * 20 * 32
 
 
-@pytest.mark.parametrize(
-    ("fields", "fault"),
-    [
-        ({"sources": (3,)}, "earlier layer"),
-        ({"sources": (-1,)}, "earlier layer"),
-        ({"sources": (0,) * 17}, "at most 16"),
-        ({"sources": (0, 2)}, "one shape"),
-        ({"sources": (0, 1, 1)}, "fit in a byte"),
-        ({"sources": (0, 1), "pool": (2, 1)}, "fit in a byte"),
-        ({"fill": (1,)}, "a value for each"),
-        ({"shortcut": 3, "shortcut_scale": ONES}, "earlier layer"),
-        ({"shortcut": 0, "shortcut_scale": ONES}, "does not fit"),
-        ({"shortcut": 2, "shortcut_scale": ONES[:1]}, "each output channel"),
-        ({"shortcut": 2, "shortcut_scale": ONES, "max_pool": True}, "both"),
-        (PROJECTED, "does not fit"),
-        ({**PROJECTED, "shortcut_stride": 0}, "whole number"),
-        ({**PROJECTED, "shortcut_weight": np.ones((3, 2), np.int8)}, "receives"),
-    ],
-)
-def test_the_graph_and_the_core_each_check_the_wiring(fields, fault):
-    layers = POINTWISE, POINTWISE, replace(POINTWISE, stride=2), replace(POINTWISE)
-    readout = Readout(np.ones((8, 2), np.int8), ONES, ONES, sources=(2,))
-    network = Network(Input(1, 4, 4, 2), 1, layers, readout)
-    Engine(network)
-    with pytest.raises(ModelError, match=fault):
-        replace(network, layers=(*layers[:3], replace(POINTWISE, **fields)))
-    vars(layers[3]).update(fields)
-    with pytest.raises(ValueError):
-        Engine(network)
-
-
-def test_summed_layers_count_towards_the_readouts_bound():
-    readout = Readout(np.ones((2, 2), np.int8), ONES, ONES, pool=(256, 256))
-    network = Network(Input(1, 256, 256, 2), 1, (POINTWISE, POINTWISE), readout)
-    with pytest.raises(ModelError, match="could overflow"):
-        replace(network, readout=replace(readout, sources=(0, 1)))
-
-
-def test_the_core_checks_every_buffer() -> None:
-    plan, sizes = pack_core(), np.array([32, 12, 40, 320])
-    _core.run(plan, *(np.zeros(size, np.uint8) for size in sizes))
-    for change in (*np.eye(4, dtype=int), *-np.eye(4, dtype=int)):
-        with pytest.raises(ValueError, match="wrong size"):
-            _core.run(plan, *(np.zeros(size, np.uint8) for size in sizes + change))
-    with pytest.raises(ValueError, match="wrong size"):
-        _core.start(plan, np.zeros(31, np.uint8))
-
-    state, products = _core.start(plan, np.zeros(32, np.uint8)), np.empty(3, np.int32)
-    with pytest.raises(ValueError, match="wrong size"):
-        _core.step(state, products[:2])
-    with pytest.raises(ValueError):
-        _core.step(plan, products)
-    for _ in range(4):
-        _core.step(state, products)
-    with pytest.raises(ValueError, match="no step left"):
-        _core.step(state, products)
+def test_the_core_checks_its_plan_and_buffers():
+    plan = pack(NETWORK, SCALAR, span=1).data
+    memory, products = aligned(_core.memory_bytes(plan, 1) + 1), np.empty((7, 20), np.int32)
+    right = [plan, memory[:-1], 1, INPUTS.ravel(), products.ravel()]
+    _core.run(*right)
+    assert (products == EXPECTED.products).all()
+    wrongs = [
+        (0, plan[:-4], "plan"),
+        (0, aligned(len(plan)), "plan"),
+        (1, memory[:-2], "memory"),
+        (1, memory[1:], "memory"),
+        (2, 2, "memory"),
+        (2, 0, "threads"),
+        (3, INPUTS.ravel()[:-1], "wrong size"),
+        (4, products.ravel()[:-1], "wrong size"),
+    ]
+    for position, wrong, fault in wrongs:
+        with pytest.raises(ValueError, match=fault):
+            _core.run(*right[:position], wrong, *right[position + 1 :])
+    with pytest.raises(ValueError, match="no such step"):
+        _core.step(plan, memory, 6, INPUTS[0], products[0])

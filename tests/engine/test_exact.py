@@ -4,49 +4,78 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from networks import (
-    levels_case,
-    random_graph,
+from graphs import (
+    Grower,
     random_inputs,
+    random_mobilenet,
     random_network,
-    rounding_case,
-    saturated_case,
-    with_readout,
+    random_resnet,
+    random_transformer,
+)
+from hard_graphs import halves_case, levels_case, random_tangle, rounding_case, saturated_case
+
+from everspike.engine import PATHS, Engine, memory, reference, runner
+from everspike.graph import (
+    INPUT,
+    Add,
+    Builder,
+    Conv,
+    Fire,
+    Input,
+    MaxPool,
+    Readout,
+    Round,
+    Scale,
+    SpikeProduct,
+    SumPool,
 )
 
-from everspike.engine import PATHS, Engine, reference, runner
-from everspike.network import Input, Network, Readout, SpikingConv
+BUILDERS = [random_network, random_resnet, random_mobilenet, random_transformer, random_tangle]
+SETTINGS = [(path, kernel) for path in PATHS for kernel in ("auto", "events", "dense")]
 
 
-def floats(*values: float) -> np.ndarray:
+@pytest.fixture(autouse=True)
+def _memory_that_holds_anything(monkeypatch):
+    def used(size):
+        room = memory.aligned(size)
+        room[:] = np.resize(np.uint8([255, 1, 127, 0, 128, 255, 255]), size)
+        return room
+
+    monkeypatch.setattr(runner, "aligned", used)
+
+
+def floats(*values):
     return np.array(values, np.float32)
 
 
-def assert_engines_match_reference(network: Network, inputs: np.ndarray) -> None:
+def kernel(*rows):
+    return np.array(rows, np.int8)[:, :, None, None]
+
+
+def assert_engines_match_reference(network, inputs):
     expected = reference.run(network, inputs)
     spikes = reference.trace(network, inputs[0])
-    for path in PATHS:
-        for kernel in ("auto", "events", "dense"):
-            engine, where = Engine(network, path, kernel=kernel), f"{path}, {kernel}"
-            for got, wanted in zip(engine.trace(inputs[0]), spikes, strict=True):
-                np.testing.assert_array_equal(got, wanted, where, strict=True)
-            for got, wanted in zip(engine.run(inputs, count=True), expected, strict=True):
-                np.testing.assert_array_equal(got, wanted, where, strict=True)
-            *_, last = engine.steps(inputs[0])
-            np.testing.assert_array_equal(last, expected.products[0], where, strict=True)
+    for path, choice in [*SETTINGS, ("scalar", "auto")]:
+        engine, where = Engine(network, path, kernel=choice), f"{path}, {choice}"
+        for got, wanted in zip(engine.trace(inputs[0]), spikes, strict=True):
+            np.testing.assert_array_equal(got, wanted, where, strict=True)
+        for got, wanted in zip(engine.run(inputs, count=True), expected, strict=True):
+            np.testing.assert_array_equal(got, wanted, where, strict=True)
+        *_, last = engine.steps(inputs[0])
+        np.testing.assert_array_equal(last, expected.products[0], where, strict=True)
 
 
-def test_a_network_worked_by_hand() -> None:
+def test_a_network_worked_by_hand():
     # The kernel (2, -1) over the row 3 0 2 1 gives 6, -2 and 3, and so currents of 1.5, -0.5 and
     # 0.75. The last one's membrane goes 0.75, 1.125 (a spike), 0.75.
-    weight = np.array([2, -1], np.int8).reshape(1, 2, 1, 1)
-    first = SpikingConv(weight, floats(0.25), floats(0), floats(1))
+    graph = Builder(Input(1, 1, 4, 1), steps=3)
+    current = graph.add(Conv(INPUT, kernel([2, -1]), floats(0.25), floats(0)))
+    pooled = graph.add(SumPool(graph.add(Fire(current, floats(1))), (1, 3)))
     # Pooling the row gives 1, 2, 1, and so currents of 1, 3, 1. A membrane of exactly 1 does not
     # fire. It then reaches 3.5, which passes three levels and is capped at two.
-    weight = np.full((1, 1, 1, 1), 4, np.int8)
-    second = SpikingConv(weight, floats(0.5), floats(-1), floats(1), burst=2, pool=(1, 3))
-    readout = Readout(np.array([[5, -7]], np.int8), floats(1, 1), floats(0, 0))
-    network = Network(Input(1, 1, 4, 1), 3, (first, second), readout)
+    current = graph.add(Conv(pooled, kernel([4]), floats(0.5), floats(-1)))
+    last, weight = graph.add(Fire(current, floats(1), burst=2)), np.array([[5, -7]], np.int8)
+    network = graph.finish(Readout((last,), ((1, 1),), floats(1, 1), floats(0, 0), weight))
     inputs = np.array([3, 0, 2, 1], np.uint8).reshape(1, 1, 1, 4, 1)
 
     spikes = reference.trace(network, inputs[0])
@@ -55,148 +84,193 @@ def test_a_network_worked_by_hand() -> None:
     activity = reference.run(network, inputs)
     assert activity.products.tolist() == [[10, -14]]
     assert activity.spikes.tolist() == [[4, 2]]
-    assert np.stack(list(Engine(network).steps(inputs[0]))).tolist() == [
-        [0, 0],
-        [10, -14],
-        [10, -14],
-    ]
+    stepped = np.stack(list(Engine(network).steps(inputs[0])))
+    assert stepped.tolist() == [[0, 0], [10, -14], [10, -14]]
     assert_engines_match_reference(network, inputs)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_random_networks(seed: int) -> None:
-    network = random_network(seed)
-    assert_engines_match_reference(network, random_inputs(network, 2, seed))
+class Row(Builder):
+    """A network on one row of pixels."""
+
+    def __init__(self, *pixels):
+        self.inputs = np.uint8(pixels).reshape(1, 1, 1, len(pixels), -1)
+        super().__init__(Input(*self.inputs.shape[1:]))
+
+    def conv(self, source, gain=1, bias=0.5, weight=None, **options):
+        weight = kernel([1]) if weight is None else weight
+        each = np.ones(weight.shape[3], np.float32)
+        return self.add(Conv(source, weight, gain * each, bias * each, **options))
+
+    def fire(self, source, burst=30):
+        return self.add(Fire(source, np.ones(self.shape(source)[2], np.float32), burst=burst))
+
+    def values(self, *sources):
+        """The sources' values end to end, on which every engine must agree."""
+        ones = np.ones(sum(self.signals[n].size for n in sources), np.float32)
+        network = self.finish(Readout(sources, ((1, 1),) * len(sources), ones, ones))
+        assert_engines_match_reference(network, self.inputs)
+        return reference.run(network, self.inputs).products[0].tolist()
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_random_graphs(seed):
-    network = random_graph(seed)
-    assert_engines_match_reference(network, random_inputs(network, 2, seed))
-
-
-def copying(gain=1, bias=0.5, **options):
-    """One channel that fires `gain` spikes for each unit of its input."""
-    weight = np.ones((1, 1, 1, 1), np.int8)
-    return SpikingConv(weight, floats(gain), floats(bias), floats(1), burst=30, **options)
-
-
-def row_of_spikes(layers, row, sources=()):
-    """Each layer's spikes for one row of pixels, and the readout's total."""
-    network = with_readout(Input(1, 1, len(row), 1), 1, layers, features=1)
-    readout = replace(network.readout, weight=np.ones_like(network.readout.weight), sources=sources)
-    network, inputs = replace(network, readout=readout), np.uint8(row).reshape(1, 1, 1, -1, 1)
-    assert_engines_match_reference(network, inputs)
-    spikes = [layer.ravel().tolist() for layer in reference.trace(network, inputs[0])]
-    return spikes, reference.run(network, inputs).products.item()
-
-
-def test_summed_sources_worked_by_hand():
-    layers = [copying(), copying(2), copying(sources=(0, 1)), copying(3, sources=(0,))]
-    spikes, total = row_of_spikes(layers, [1, 0, 2], sources=(1, 3))
-    assert spikes == [[1, 0, 2], [2, 0, 4], [3, 0, 6], [3, 0, 6]]
-    assert total == 15
+def test_sums_of_spikes_worked_by_hand():
+    row = Row(1, 0, 2)
+    once = row.fire(row.conv(INPUT))
+    twice = row.fire(row.conv(once, 2))
+    assert row.values(row.fire(row.conv(row.gather([once, twice])))) == [3, 0, 6]
+    most = row.fire(row.conv(INPUT, 200), burst=255)
+    assert row.values(row.gather([most, most, once])) == [401, 0, 512]
 
 
 def test_shortcuts_worked_by_hand():
-    direct = copying(shortcut=0, shortcut_scale=floats(-1.5))
-    weight = np.full((1, 1), -4, np.int8)
-    projected = copying(
-        4,
-        stride=2,
-        shortcut=1,
-        shortcut_scale=floats(0.25),
-        shortcut_weight=weight,
-        shortcut_stride=2,
-    )
-    spikes, _ = row_of_spikes([copying(), copying(3), direct, projected], [2, 1, 4])
-    assert spikes[1:] == [[6, 3, 12], [3, 1, 6], [4 * 3 - 6, 4 * 6 - 12]]
+    row = Row(2, 1, 4)
+    first = row.fire(row.conv(INPUT))
+    second = row.fire(row.conv(first, 3))
+    direct = row.fire(row.add(Add((row.conv(second), row.add(Scale(first, floats(-1.5)))))))
+    parts = row.conv(direct, 4, stride=2), row.conv(second, 0.25, 0, kernel([-4]), stride=2)
+    projected = row.fire(row.add(Add(parts)))
+    assert row.values(second, direct, projected) == [6, 3, 12, 3, 1, 6, 4 * 3 - 6, 4 * 6 - 12]
 
 
-def test_a_max_pool_and_filled_padding_worked_by_hand():
+def test_pools_and_filled_padding_worked_by_hand():
     # The largest current is the smallest pixel's, and the pool's padding does not compete.
-    spikes, _ = row_of_spikes([copying(-1, 10.5, max_pool=True)], [5, 7, 9, 2, 8])
-    assert spikes == [[5, 8, 8]]
-    summing = replace(copying(), weight=np.ones((3, 3, 1, 1), np.int8), padding=1, fill=(2,))
-    assert row_of_spikes([summing], [1, 0, 5])[0] == [[7 * 2 + 1, 6 * 2 + 6, 7 * 2 + 5]]
+    row = Row(5, 7, 9, 2, 8)
+    largest = row.add(MaxPool(row.conv(INPUT, -1, 10.5), (3, 3), (2, 2), 1))
+    assert row.values(row.fire(largest)) == [5, 8, 8]
+    spikes = row.fire(row.conv(INPUT), burst=9)
+    assert row.values(row.add(SumPool(spikes, (3, 3), (2, 2), 1))) == [12, 18, 10]
+    row = Row(1, 0, 5)
+    summed = row.conv(INPUT, weight=np.ones((3, 3, 1, 1), np.int8), padding=1, fill=(2,))
+    assert row.values(row.fire(summed)) == [7 * 2 + 1, 6 * 2 + 6, 7 * 2 + 5]
 
 
-@pytest.mark.parametrize("burst", [8, 9, 100, 255])
-def test_long_bursts_are_exact_at_every_level(burst):
-    assert_engines_match_reference(*levels_case(burst))
+def test_a_linear_bottleneck_worked_by_hand():
+    # Currents of -1.5, -0.5 | 2.5, -150 round to even and are clipped. Each channel then takes its
+    # own kernel, over padding that holds a signed zero.
+    row = Row((3, 1), (0, 255))
+    mixing = np.int8([[[[-1, 0], [0, -1]]]])
+    current = row.add(Conv(INPUT, mixing, floats(4 / 3, 0.6), floats(2.5, 0.1)))
+    rounded = row.add(Round(current, floats(1, 1)))
+    weight = np.zeros((3, 3, 1, 2), np.int8)
+    weight[:, :, 0, 0], weight[1, :, 0, 1] = [1, -2, 3], [5, 0, -1]
+    spikes = row.fire(row.conv(rounded, weight=weight, padding=1, groups=2), burst=255)
+    assert row.values(rounded, spikes) == [-2, 0, 2, -128, 10, 128, 0, 0]
 
 
-@pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("make", [random_network, random_graph])
-def test_threads_share_one_sample(make, seed, monkeypatch):
+def test_a_spike_product_worked_by_hand():
+    # With tokens (1, 0), (1, 1) as Q, K and V: Q K^T is ((1, 1), (1, 2)), and times V it is
+    # ((2, 1), (3, 2)). As two heads of one channel, K^T V is 2 and 1.
+    row = Row((1, 0), (1, 1))
+    spikes = row.fire(row.conv(INPUT, weight=np.eye(2, dtype=np.int8)[None, None]), burst=1)
+    products = (row.add(SpikeProduct(spikes, spikes, spikes, heads, 2.0)) for heads in (1, 2))
+    rounded = [row.add(Round(each, floats(1, 1))) for each in products]
+    assert row.values(*rounded) == [4, 2, 6, 4, 4, 0, 4, 2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("build", BUILDERS)
+def test_random_graphs(build, seed):
+    network = build(seed)
+    assert_engines_match_reference(network, random_inputs(network, 2, seed))
+
+
+@pytest.mark.parametrize("seed", range(20, 80))
+def test_more_tangles(seed):
+    network = random_tangle(seed)
+    assert_engines_match_reference(network, random_inputs(network, 1, seed))
+
+
+@pytest.mark.parametrize(("side", "steps"), [(112, 1), (90, 1), (50, 3)])
+def test_pictures_that_take_several_bands(side, steps):
+    network = random_mobilenet(side, Input(1, side, side, 3), steps)
+    assert_engines_match_reference(network, random_inputs(network, 1))
+
+
+@pytest.mark.parametrize("unit", [False, True])
+@pytest.mark.parametrize("burst", [1, 4, 5, 100, 255])
+def test_bursts_are_exact_at_every_level(burst, unit):
+    network, inputs = levels_case(burst, unit)
+    current, (layer,) = network.nodes[0].bias, network.layers.values()
+    levels = np.arange(1, burst + 1, dtype=np.float32)[:, None] * layer.threshold
+    assert (reference.run(network, inputs).products == (current > levels).sum(0)).all()
+    assert_engines_match_reference(network, inputs)
+
+
+def test_rounding_is_exact_at_every_half():
+    assert_engines_match_reference(*halves_case())
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("build", BUILDERS)
+def test_threads_share_one_sample(build, seed, monkeypatch):
     monkeypatch.setattr(runner, "TEAM_UPDATES", 0)
-    network = make(seed)
+    network = build(seed)
     inputs = random_inputs(network, 1, seed)
     expected, spikes = reference.run(network, inputs), reference.trace(network, inputs[0])
     for path in PATHS:
-        for kernel, threads in (("events", 2), ("dense", 3), ("auto", 20)):
-            engine = Engine(network, path, threads, kernel)
+        for choice, threads in (("events", 2), ("dense", 3), ("auto", 20)):
+            engine = Engine(network, path, threads, choice)
             assert all(map(np.array_equal, engine.run(inputs, count=True), expected))
             assert all(map(np.array_equal, engine.trace(inputs[0]), spikes))
 
 
 @pytest.mark.parametrize("burst", [1, 4, 15])
 @pytest.mark.parametrize(("frames", "steps"), [(1, 1), (1, 4), (4, 4), (1, 9), (10, 10)])
-def test_bursts_and_frames(burst: int, frames: int, steps: int) -> None:
+def test_bursts_and_frames(burst, frames, steps):
     source = Input(frames, 11, 9, 2, peak=255 if frames == 1 else 1)
-    network = random_network(100 + burst + steps, source, steps, depth=3, burst=burst)
+    network = random_network(200 + burst + steps, source, steps, depth=3, burst=burst)
     inputs = random_inputs(network, 2)
     assert reference.run(network, inputs).products.any()
     assert_engines_match_reference(network, inputs)
 
 
-@pytest.mark.parametrize("peak", [1, 2, 129, 255])
+@pytest.mark.parametrize("depthwise", [False, True])
+@pytest.mark.parametrize("peak", [1, 2, 128, 129, 255])
 @pytest.mark.parametrize("weights", [(-128,), (127,), (-128, 127), (127, -128)])
-def test_the_largest_sums_are_exact(weights: tuple[int, ...], peak: int) -> None:
-    network, inputs = saturated_case(weights, peak)
+def test_the_largest_sums_are_exact(weights, peak, depthwise):
+    network, inputs = saturated_case(weights, peak, depthwise)
     assert reference.run(network, inputs).spikes.tolist() == [[4, 0, 0] * 100]
     assert_engines_match_reference(network, inputs)
 
 
-def test_each_float_operation_rounds() -> None:
+def test_each_float_operation_rounds():
     network, inputs = rounding_case()
     assert reference.run(network, inputs).spikes.tolist() == [[0, 1] * 128]
     assert_engines_match_reference(network, inputs)
 
 
 @pytest.mark.parametrize("weight", [-128, 127])
-def test_the_largest_products_are_exact(weight: int) -> None:
-    ones = np.ones(114, np.float32)
-    layer = SpikingConv(np.zeros((1, 1, 1, 114), np.int8), ones, 256 * ones, ones, burst=255)
-    readout = Readout(np.full((114, 114), weight, np.int8), ones, ones, pool=(3, 3))
-    network = Network(Input(1, 3, 3, 1), 64, (layer,), readout)
+def test_the_largest_products_are_exact(weight):
+    ones, graph = np.ones(114, np.float32), Builder(Input(1, 3, 3, 1), 64)
+    current = graph.add(Conv(INPUT, np.zeros((1, 1, 1, 114), np.int8), ones, 256 * ones))
+    counts = graph.counts(graph.add(Fire(current, ones, burst=255)))
+    network = graph.finish(replace(counts, weight=np.full((114, 114), weight, np.int8)))
     inputs = np.zeros((1, 1, 3, 3, 1), np.uint8)
     assert set(reference.run(network, inputs).products[0]) == {weight * 114 * 255 * 9 * 64}
     assert_engines_match_reference(network, inputs)
 
 
-@pytest.mark.parametrize(("kernel", "stride", "padding"), [(15, 1, 14), (7, 2, 3), (1, 15, 0)])
-def test_extreme_kernels(kernel: int, stride: int, padding: int) -> None:
-    rng = np.random.default_rng(kernel)
-    weight = rng.integers(-128, 128, (kernel, kernel, 3, 5), np.int8)
-    ones = np.ones(5, np.float32)
-    layer = SpikingConv(weight, ones / 50, ones / 2, ones, stride=stride, padding=padding)
-    network = with_readout(Input(4, 2, 31, 3, peak=1), 4, [layer])
+@pytest.mark.parametrize("groups", [1, 3])
+@pytest.mark.parametrize(("side", "stride", "padding"), [(15, 1, 14), (7, 2, 3), (1, 15, 0)])
+def test_extreme_kernels(side, stride, padding, groups):
+    graph = Grower(side, Input(4, 2, 31, 3, peak=1), 4)
+    current = graph.conv(INPUT, 3, side, groups=groups, stride=stride, padding=padding)
+    network = graph.read_out([graph.fire(current)], 5)
     assert_engines_match_reference(network, random_inputs(network, 2))
 
 
-def test_silence() -> None:
+def test_silence():
     network = random_network(3, steps=4)
-    layers = tuple(replace(layer, bias=0 * layer.bias) for layer in network.layers)
-    network = replace(network, layers=layers)
+    quiet = (replace(n, bias=0 * n.bias) if isinstance(n, Conv) else n for n in network.nodes)
+    network = replace(network, nodes=tuple(quiet))
     inputs = 0 * random_inputs(network, 1)
     assert not reference.run(network, inputs).spikes.any()
     assert_engines_match_reference(network, inputs)
 
 
 @pytest.mark.parametrize("frames", [1, 6])
-def test_each_step_is_the_answer_of_a_shorter_network(frames: int) -> None:
-    network = random_network(7, Input(frames, 9, 8, 3), steps=6, depth=2)
+@pytest.mark.parametrize("build", [random_network, random_transformer])
+def test_each_step_is_the_answer_of_a_shorter_network(build, frames):
+    network = build(7, Input(frames, 9, 8, 3), steps=6)
     inputs = random_inputs(network, 1)
     stepped = list(Engine(network).steps(inputs[0]))
     assert len(stepped) == 6

@@ -1,31 +1,20 @@
-from typing import NewType
-
 import numpy as np
 
-_Plan = NewType("_Plan", object)
-_State = NewType("_State", object)
-
-def paths() -> tuple[str, ...]: ...
-def pack(
-    path: str,
-    kernel: int,
-    source: tuple[int, int, int, int, int],
-    steps: int,
-    layers: tuple[tuple[object, ...], ...],
-    readout_shape: tuple[int, ...],
-    readout_pool: tuple[int, int],
-    readout_weight: np.ndarray,
-    readout_sources: tuple[int, ...],
-    /,
-) -> _Plan: ...
+def paths() -> dict[str, tuple[int, float]]: ...
+def memory_bytes(plan: np.ndarray, threads: int, /) -> int: ...
 def run(
-    plan: _Plan,
+    plan: np.ndarray,
+    memory: np.ndarray,
+    threads: int,
     inputs: np.ndarray,
     products: np.ndarray,
-    counts: np.ndarray,
-    traces: np.ndarray = ...,
-    threads: int = ...,
+    places: np.ndarray = ...,
+    counts: np.ndarray = ...,
+    trace: np.ndarray = ...,
+    maps: np.ndarray = ...,
+    twin_steps: bool = ...,
     /,
 ) -> None: ...
-def start(plan: _Plan, sample: np.ndarray, /) -> _State: ...
-def step(state: _State, products: np.ndarray, /) -> None: ...
+def step(
+    plan: np.ndarray, memory: np.ndarray, done: int, frame: np.ndarray, products: np.ndarray, /
+) -> None: ...

@@ -1,137 +1,136 @@
 """A network packed for the C core, and the ways to run it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from math import prod
-from typing import Literal, get_args
+from functools import cached_property
+from typing import Any, get_args
 
 import numpy as np
 
-from everspike.engine import _core, reference
-from everspike.engine.bridge import to_layers
+from everspike.engine import _core
+from everspike.engine.bridge import to_graph
+from everspike.engine.memory import aligned
+from everspike.engine.packing import Kernel, Plan, pack
 from everspike.engine.reference import Activity
-from everspike.errors import EverspikeError, InputError, ModelError
+from everspike.engine.weights import Layout
+from everspike.errors import EverspikeError, InputError
 from everspike.graph import Network
-from everspike.network.graph import SpikingConv
 
-PATHS = _core.paths()
+LAYOUTS = {name: Layout(*entry) for name, entry in _core.paths().items()}
+PATHS = tuple(name for name, layout in LAYOUTS.items() if not layout.is_scalar)
 """The instruction sets that this CPU can run, best first."""
 
-Kernel = Literal["auto", "events", "dense"]
-"""In the order of `es_kernel` in the C core."""
-
+MOST_TEAM = 8
 TEAM_UPDATES = 400_000
 """A sample with fewer neuron updates is over too soon to repay starting a thread."""
+NOTHING = np.empty(0, np.int64)
 
 
-def _describe(layer: SpikingConv) -> tuple[object, ...]:
-    arrays = map(np.ascontiguousarray, (layer.weight, layer.scale, layer.bias, layer.threshold))
-    settings = layer.pool, layer.stride, layer.padding, layer.burst, layer.leak
-    wiring = tuple(layer.sources), bytes(layer.fill), layer.max_pool
-    return layer.weight.shape, *settings, *arrays, *wiring, *_describe_shortcut(layer)
+def offsets(sizes: dict[int, int]) -> dict[int, int]:
+    """Where each part starts if they lie end to end."""
+    return dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
 
 
-def _describe_shortcut(layer: SpikingConv) -> tuple[object, ...]:
-    """The core takes an empty array for one that is absent."""
-    scale, weight = layer.shortcut_scale, layer.shortcut_weight
-    arrays = (b"" if each is None else np.ascontiguousarray(each) for each in (scale, weight))
-    return layer.shortcut or 0, 0 if weight is None else len(weight), layer.shortcut_stride, *arrays
-
-
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class Engine:
-    """Runs one network. It keeps nothing between calls, so threads can share it.
+    """Runs one network. It keeps no sample's state between calls, so threads can share it.
 
-    `path` is one of `PATHS`, by default the first. `threads` share out a batch's samples, or a
-    single sample's rows. `kernel` overrides the choice that is otherwise made for each layer and
-    sample. None of the three changes an answer.
+    `path` is one of `PATHS`, by default the first, or "scalar", which microcontrollers run.
+    `threads` share out a batch's samples, or a single sample's rows. `kernel` overrides the choice
+    that is otherwise made for each layer and sample. None of the three changes an answer.
     """
 
     network: Network = field(repr=False)
-    path: str
-    threads: int
-    _plan: "_core._Plan" = field(repr=False)
+    path: str | None = None
+    threads: int = 1
+    kernel: Kernel = "auto"
+    _graph: Network = field(init=False, repr=False)
+    _plan: Plan = field(init=False, repr=False)
+    _spare: list[np.ndarray] = field(init=False, repr=False, default_factory=list)
+    """Working memory that no call is using."""
 
-    def __init__(
-        self, network: Network, path: str | None = None, threads: int = 1, kernel: Kernel = "auto"
-    ) -> None:
-        path = PATHS[0] if path is None else path
-        if path not in PATHS:
+    def __post_init__(self) -> None:
+        path = PATHS[0] if self.path is None else self.path
+        if path not in LAYOUTS:
             raise EverspikeError(f"this CPU has no path {path!r}: choose from {', '.join(PATHS)}")
-        if kernel not in get_args(Kernel):
+        if self.kernel not in get_args(Kernel):
             raise EverspikeError(f"kernel must be one of {', '.join(get_args(Kernel))}")
-        if threads < 1:
+        if self.threads < 1:
             raise EverspikeError("threads must be at least 1")
-        try:
-            fused = to_layers(network)
-        except ModelError:
-            vars(self).update(network=network, path=path, threads=threads, _plan=None)
-            return
-        plan = _core.pack(
-            path,
-            get_args(Kernel).index(kernel),
-            (*fused.input.shape, fused.input.peak),
-            fused.steps,
-            tuple(map(_describe, fused.layers)),
-            fused.readout.weight.shape,
-            fused.readout.pool,
-            np.ascontiguousarray(fused.readout.weight),
-            tuple(fused.readout.sources),
-        )
-        vars(self).update(network=network, path=path, threads=threads, _plan=plan)
+        graph = to_graph(self.network)
+        vars(self).update(path=path, _graph=graph, _plan=pack(graph, LAYOUTS[path], self.kernel))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of a plan would not be aligned, and may be for another CPU."""
+        return Engine, (self.network, self.path, self.threads, self.kernel)
 
     def run(self, inputs: np.ndarray, count: bool = False) -> Activity:
         """Run uint8 (sample, frame, height, width, channel). `count` asks for spike counts too."""
-        inputs = self._checked(inputs, batch=True)
-        if self._plan is None:
-            return reference.run(self.network, inputs)
-        channels = sum(shape[2] for shape in self.network.shapes) if count else 0
-        products = np.empty((len(inputs), self.network.feature_count), np.int32)
-        spikes = np.empty((len(inputs), channels), np.int64)
-        threads = min(self.threads, len(inputs))
-        if threads <= 1:
-            _core.run(self._plan, inputs, products, spikes, np.empty(0), self._team())
-        else:
-            # Imported here because it loads logging, which a single prediction has no use for.
-            from concurrent.futures import ThreadPoolExecutor
+        inputs = self.checked(inputs, batch=True)
+        products = np.empty((len(inputs), self._graph.feature_count), np.int32)
+        places, channels = self._counting if count else (NOTHING, 0)
+        spikes = np.zeros((len(inputs), channels), np.int64)
+        team = self._team if len(inputs) == 1 else 1
 
-            shares = (np.array_split(array, threads) for array in (inputs, products, spikes))
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(_core.run, [self._plan] * threads, *shares))
+        def run_share(inputs: np.ndarray, products: np.ndarray, spikes: np.ndarray) -> None:
+            self.execute(team, inputs, products, places, spikes)
+
+        self.share_out(run_share, inputs, products, spikes)
         return Activity(products, spikes)
 
     def trace(self, sample: np.ndarray) -> list[np.ndarray]:
-        """Each layer's spikes for one sample, as uint8 (step, height, width, channel)."""
-        if self._plan is None:
-            return reference.trace(self.network, sample)
-        shapes = [(self.network.steps, *shape) for shape in self.network.shapes]
-        ends = np.cumsum([prod(shape) for shape in shapes])
-        spikes = np.empty(ends[-1], np.uint8)
-        products = np.empty(self.network.feature_count, np.int32)
-        sample = self._checked(sample, batch=False)
-        _core.run(self._plan, sample, products, np.empty(0), spikes, self._team())
-        return list(map(np.reshape, np.split(spikes, ends[:-1]), shapes))
+        """Each firing layer's spikes for one sample, as uint8 (step, height, width, channel)."""
+        network, sample = self._graph, self.checked(sample, batch=False)
+        sizes = {n: network.steps * network.signals[n].size for n in network.layers}
+        starts, spikes = offsets(sizes), np.empty(sum(sizes.values()), np.uint8)
+        products = np.empty(network.feature_count, np.int32)
+        self.execute(self._team, sample, products, self.places(trace=starts), NOTHING, spikes)
+        return [
+            spikes[starts[n] : starts[n] + size].reshape(-1, *network.signals[n].shape)
+            for n, size in sizes.items()
+        ]
 
     def steps(self, sample: np.ndarray) -> Iterator[np.ndarray]:
         """One sample's products so far after each step. A step runs only when it is asked for."""
-        state = _core.start(self._plan, self._checked(sample, batch=False))
+        frames, plan = self.checked(sample, batch=False).copy(), self._stepping
+        features, memory = self._graph.feature_count, aligned(_core.memory_bytes(plan, 1))
 
-        def advance() -> np.ndarray:
-            products = np.empty(self.network.feature_count, np.int32)
-            _core.step(state, products)
+        def advance(done: int) -> np.ndarray:
+            products = np.empty(features, np.int32)
+            _core.step(plan, memory, done, frames[done % len(frames)], products)
             return products
 
-        return (advance() for _ in range(self.network.steps))
+        return (advance(done) for done in range(self._graph.steps))
 
-    def _team(self) -> int:
-        """How many threads share one sample."""
-        if self.threads == 1:
-            return 1
-        updates = self.network.steps * sum(map(prod, self.network.shapes))
-        return self.threads if updates >= TEAM_UPDATES else 1
+    def share_out(self, function: Callable[..., Any], *batches: np.ndarray) -> list[Any]:
+        """Call `function` on each thread's share of the batches."""
+        threads = min(self.threads, len(batches[0]))
+        if threads <= 1:
+            return [function(*batches)]
+        # Imported here because it loads logging, which a single prediction has no use for.
+        from concurrent.futures import ThreadPoolExecutor
 
-    def _checked(self, values: np.ndarray, batch: bool) -> np.ndarray:
-        source = self.network.input
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(function, *(np.array_split(each, threads) for each in batches)))
+
+    def execute(self, team: int, *arguments: Any) -> None:
+        """Run a batch in the C core. c/host.h describes the arguments."""
+        try:
+            memory = self._spare.pop()
+        except IndexError:
+            memory = aligned(_core.memory_bytes(self._plan.data, self._team))
+        _core.run(self._plan.data, memory, team, *arguments)
+        self._spare.append(memory)
+
+    def places(self, **starts: dict[int, int]) -> np.ndarray:
+        """Where each operation's records go, from the starts of some signals' "counts", "trace"
+        and "maps"."""
+        records = [starts.get(name, {}) for name in ("counts", "trace", "maps")]
+        found = [[each.get(n, -1) for each in records] for n in self._plan.outputs]  # type: ignore[arg-type]
+        return np.array(found, np.int64)
+
+    def checked(self, values: np.ndarray, batch: bool) -> np.ndarray:
+        source = self._graph.input
         if not isinstance(values, np.ndarray) or values.dtype != np.uint8:
             raise InputError("the network's input must be a uint8 array")
         if (values.shape[1:] if batch else values.shape) != source.shape:
@@ -140,3 +139,21 @@ class Engine:
         if source.peak < 255 and values.max(initial=0) > source.peak:
             raise InputError(f"the network takes values up to {source.peak}, not {values.max()}")
         return np.ascontiguousarray(values)
+
+    @cached_property
+    def _counting(self) -> tuple[np.ndarray, int]:
+        channels = {n: self._graph.signals[n].shape[2] for n in self._graph.layers}
+        return self.places(counts=offsets(channels)), sum(channels.values())
+
+    @cached_property
+    def _stepping(self) -> np.ndarray:
+        if self._graph.steps == 1:
+            return self._plan.data
+        return pack(self._graph, LAYOUTS[self.path or ""], self.kernel, span=1).data
+
+    @cached_property
+    def _team(self) -> int:
+        """How many threads share one sample."""
+        network = self._graph
+        updates = network.steps * sum(network.signals[n].size for n in network.layers)
+        return min(self.threads, MOST_TEAM) if updates >= TEAM_UPDATES else 1

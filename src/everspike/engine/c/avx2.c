@@ -1,4 +1,4 @@
-/* The kernels for AVX2. portable.c documents the operations. */
+/* The kernels for AVX2. plain.h, narrow.h and portable.c document the operations. */
 #include "plan.h"
 
 #ifdef __x86_64__
@@ -18,17 +18,48 @@ static bool supported(void) {
 #define VECTOR_BYTES 32
 #include "vector.h"
 
-enum { DENSE_ROWS = 4 };
-static const float DOT_COST = 1.0f;
+#define OWN_CONVERSIONS
+#include "plain.h"
 
-typedef u32v lanes;
-INLINE lanes above(f32v a, f32v b) { return (lanes)(a > b); }
-INLINE u32v add_where(lanes where, u32v to, uint32_t value) { return to + (where & value); }
-INLINE f32v zero_where(lanes where, f32v values) { return (f32v)(~where & (u32v)values); }
+enum { DENSE_ROWS = 4, SMALL_PEAK = 128 };
+#define DOT_COST 1.0f
 
-INLINE void store_some(void *to, u8v value, size_t count) { memcpy(to, &value, count); }
+INLINE f32v lesser(f32v a, f32v b) { return _mm256_min_ps(a, b); }
+INLINE f32v greater(f32v a, f32v b) { return _mm256_max_ps(a, b); }
+INLINE u32v nearest(f32v values) { return (u32v)_mm256_cvtps_epi32(values); }
+INLINE u32v ceiling(f32v values) { return nearest(_mm256_ceil_ps(values)); }
 
-INLINE u8v least(u8v a, u8v b) { return (u8v)_mm256_min_epu8((__m256i)a, (__m256i)b); }
+INLINE u32v widen(const uint8_t *bytes) {
+    return (u32v)_mm256_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)bytes));
+}
+
+INLINE u8v in_order(__m256i packed) {
+    return (u8v)_mm256_permutevar8x32_epi32(packed, (__m256i)(u32v){0, 4, 1, 5});
+}
+
+INLINE u8v narrow(u32v a, u32v b, int offset) {
+    __m256i words = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+    if (offset) words = _mm256_adds_epi16(words, _mm256_set1_epi16(offset));
+    return in_order(_mm256_packus_epi16(words, words));
+}
+
+INLINE u8v narrow_outcomes(lanes a, lanes b) {
+    __m256i words = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+    return in_order(_mm256_packs_epi16(words, words)) & 1;
+}
+
+INLINE __m256i two_rows(const uint8_t *first, const uint8_t *second) {
+    __m256i high = _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)second));
+    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)first)) | high << 8;
+}
+
+INLINE void interleave(const uint8_t *const rows[4], size_t offset, u32v *pair) {
+    __m256i upper = two_rows(rows[0] + offset, rows[1] + offset);
+    __m256i lower = two_rows(rows[2] + offset, rows[3] + offset);
+    __m256i low = _mm256_unpacklo_epi16(upper, lower), high = _mm256_unpackhi_epi16(upper, lower);
+    pair[0] = (u32v)_mm256_permute2x128_si256(low, high, 0x20);
+    pair[1] = (u32v)_mm256_permute2x128_si256(low, high, 0x31);
+}
 
 INLINE uint64_t nonzero_bits(const uint8_t *bytes) {
     uint32_t low = _mm256_movemask_epi8((__m256i)(load(bytes) == 0));
@@ -42,19 +73,23 @@ INLINE u16v high_bytes_times(u16v words, u16v value) {
     return (u16v)_mm256_maddubs_epi16((__m256i)(value << 8), (__m256i)words);
 }
 
-/* The instruction that multiplies bytes in pairs would saturate on pixels, so this widens them. */
-INLINE u32v dot4(u32v sums, u16v inputs, u16v weights) {
-    return sums + (u32v)_mm256_madd_epi16((__m256i)(inputs & 255), (__m256i)low_bytes(weights)) +
-           (u32v)_mm256_madd_epi16((__m256i)(inputs >> 8), (__m256i)high_bytes(weights));
+/* The instruction that multiplies bytes in twos would saturate on large inputs: widen those. */
+INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
+    if (small) {
+        __m256i twos = _mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
+        sums += (u32v)_mm256_madd_epi16(twos, _mm256_set1_epi16(1));
+    } else {
+        sums += (u32v)_mm256_madd_epi16((__m256i)(inputs & 255), (__m256i)low_bytes(weights)) +
+                (u32v)_mm256_madd_epi16((__m256i)(inputs >> 8), (__m256i)high_bytes(weights));
+    }
+    return (u32v)in_register((u16v)sums);
 }
 
-#include "kernels.h"
+#include "vector_kernels.h"
 
 #ifdef __clang__
 #pragma clang attribute pop
 #endif
 
-const path es_avx2 = {
-    "avx2", VECTOR_BYTES, supported, convolve, refire, fire_largest, multiply,
-};
+const es_path es_avx2 = {"avx2", VECTOR_BYTES, DOT_COST, supported, KERNELS};
 #endif

@@ -1,4 +1,4 @@
-/* The kernels for AVX-512 with VNNI. portable.c documents the operations. */
+/* The kernels for AVX-512 with VNNI. plain.h, narrow.h and portable.c document the operations. */
 #include "plan.h"
 
 #ifdef __x86_64__
@@ -19,13 +19,13 @@ static bool supported(void) {
 #define VECTOR_BYTES 64
 #include "vector.h"
 
-enum { DENSE_ROWS = 8 };
-static const float DOT_COST = 0.27f;
+enum { DENSE_ROWS = 8, SMALL_PEAK = 0 };
+#define DOT_COST 0.27f
 
 typedef __mmask16 lanes;
 INLINE lanes above(f32v a, f32v b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
-INLINE u32v add_where(lanes where, u32v to, uint32_t value) {
-    return (u32v)_mm512_mask_add_epi32((__m512i)to, where, (__m512i)to, _mm512_set1_epi32(value));
+INLINE u32v count_where(lanes where, u32v counts) {
+    return (u32v)_mm512_mask_add_epi32((__m512i)counts, where, (__m512i)counts, _mm512_set1_epi32(1));
 }
 INLINE f32v zero_where(lanes where, f32v values) {
     return _mm512_mask_mov_ps(values, where, _mm512_setzero_ps());
@@ -36,6 +36,46 @@ INLINE void store_some(void *to, u8v value, size_t count) {
 }
 
 INLINE u8v least(u8v a, u8v b) { return (u8v)_mm512_min_epu8((__m512i)a, (__m512i)b); }
+INLINE u8v greatest(u8v a, u8v b) { return (u8v)_mm512_max_epu8((__m512i)a, (__m512i)b); }
+INLINE f32v lesser(f32v a, f32v b) { return _mm512_min_ps(a, b); }
+INLINE f32v greater(f32v a, f32v b) { return _mm512_max_ps(a, b); }
+INLINE u32v nearest(f32v values) { return (u32v)_mm512_cvtps_epi32(values); }
+
+INLINE u32v ceiling(f32v values) {
+    return (u32v)_mm512_cvt_roundps_epi32(values, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+}
+
+INLINE u32v widen(const uint8_t *bytes) {
+    return (u32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)bytes));
+}
+
+INLINE u8v narrow(u32v a, u32v b, int offset) {
+    __m512i words = _mm512_packs_epi32((__m512i)a, (__m512i)b);
+    if (offset) words = _mm512_adds_epi16(words, _mm512_set1_epi16(offset));
+    u32v order = {0, 4, 8, 12, 1, 5, 9, 13};
+    return (u8v)_mm512_permutexvar_epi32((__m512i)order, _mm512_packus_epi16(words, words));
+}
+
+INLINE u8v narrow_outcomes(lanes a, lanes b) {
+    return (u8v)_mm512_maskz_mov_epi8(_mm512_kunpackw(b, a), _mm512_set1_epi8(1));
+}
+
+INLINE __m512i two_rows(const uint8_t *first, const uint8_t *second) {
+    __m512i low = _mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)first));
+    return _mm512_inserti64x4(low, _mm256_loadu_si256((const __m256i *)second), 1);
+}
+
+/* Bring four channels of each row into each 16 bytes, and transpose those. */
+INLINE void interleave(const uint8_t *const rows[4], size_t offset, u32v *pair) {
+    __m512i upper = two_rows(rows[0] + offset, rows[1] + offset);
+    __m512i lower = two_rows(rows[2] + offset, rows[3] + offset);
+    __m512i transpose = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
+    u32v order = {0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27};
+    UNROLL for (int j = 0; j < 2; j++) {
+        __m512i squares = _mm512_permutex2var_epi32(upper, (__m512i)(order + 4 * j), lower);
+        pair[j] = (u32v)_mm512_shuffle_epi8(squares, transpose);
+    }
+}
 
 INLINE uint64_t nonzero_bits(const uint8_t *bytes) {
     return _mm512_test_epi8_mask((__m512i)load(bytes), (__m512i)load(bytes));
@@ -47,17 +87,17 @@ INLINE u16v high_bytes_times(u16v words, u16v value) {
     return (u16v)_mm512_maddubs_epi16((__m512i)(value << 8), (__m512i)words);
 }
 
-INLINE u32v dot4(u32v sums, u16v inputs, u16v weights) {
-    return (u32v)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)inputs, (__m512i)weights);
+/* With the intrinsic, GCC copies each sum to another register and back. */
+INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
+    return sums;
 }
 
-#include "kernels.h"
+#include "vector_kernels.h"
 
 #ifdef __clang__
 #pragma clang attribute pop
 #endif
 
-const path es_avx512 = {
-    "avx512", VECTOR_BYTES, supported, convolve, refire, fire_largest, multiply,
-};
+const es_path es_avx512 = {"avx512", VECTOR_BYTES, DOT_COST, supported, KERNELS};
 #endif

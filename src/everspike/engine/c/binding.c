@@ -1,214 +1,136 @@
-/* everspike.engine._core: engine.h for Python. It checks the size of every buffer. */
+/* everspike.engine._core: host.h for Python. It trusts a plan and its places, which are made by
+   the package from a checked network, and checks the size of the other buffers. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "engine.h"
-
-static const char PLAN[] = "everspike.plan", STATE[] = "everspike.state";
-
-typedef struct {
-    es_state *state;
-    PyObject *plan; /* kept alive for the state's sake */
-    size_t product_bytes;
-    bool busy;      /* a step is running, without the GIL */
-} stepper;
+#include "host.h"
 
 static bool check(bool holds, const char *fault) {
     if (!holds) PyErr_SetString(PyExc_ValueError, fault);
     return holds;
 }
 
-/* In floating point, since the dimensions are not yet known to be sane. */
-static bool holds_bytes(const Py_buffer *view, double bytes) {
-    return check((double)view->len == bytes, "an array has the wrong size");
+static bool holds_bytes(const Py_buffer *view, size_t bytes) {
+    return check((size_t)view->len == bytes, "an array has the wrong size");
+}
+
+static PyObject *release(bool succeeded, Py_buffer *views, int count) {
+    while (count--) PyBuffer_Release(views + count);
+    return succeeded ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *paths(PyObject *module, PyObject *unused) {
-    int count = 0;
-    while (es_path_name(count)) count++;
-    PyObject *names = PyTuple_New(count);
-    for (int i = 0; names && i < count; i++) {
-        PyObject *name = PyUnicode_FromString(es_path_name(i));
-        if (!name || PyTuple_SetItem(names, i, name)) Py_CLEAR(names);
+    PyObject *found = PyDict_New();
+    const es_path *path;
+    for (int i = 0; found && (path = es_supported_path(i)); i++) {
+        PyObject *entry = Py_BuildValue("If", path->layout, path->dot_cost);
+        if (!entry || PyDict_SetItemString(found, path->name, entry)) Py_CLEAR(found);
+        Py_XDECREF(entry);
     }
-    return names;
+    return found;
 }
 
-static bool parse_sources(PyObject *layers, es_sources *sources) {
-    Py_ssize_t count = PyTuple_Size(layers);
-    if (!check(count <= ES_MAX_SOURCES, "an operation has too many sources")) return false;
-    sources->count = count;
-    for (int i = 0; i < count; i++)
-        if (!PyArg_Parse(PyTuple_GetItem(layers, i), "i", &sources->layers[i])) return false;
-    return true;
+/* The path that a plan was packed for. */
+static const es_path *path_of(const Py_buffer *view) {
+    es_engine unused;
+    const es_path *path;
+    for (int i = 0; (path = es_supported_path(i)); i++)
+        if (es_open(&unused, path, view->buf, view->len, NULL, 0) != ES_BAD_PLAN) return path;
+    check(false, "the plan is not one for this CPU");
+    return NULL;
+}
+
+static bool open_engine(es_engine *engine, const Py_buffer *plan, const Py_buffer *memory,
+                        int threads) {
+    const es_path *path = path_of(plan);
+    if (!path || !check(1 <= threads && threads <= ES_MOST_THREADS, "threads are out of range"))
+        return false;
+    bool opened = es_open(engine, path, plan->buf, plan->len, memory->buf, memory->len) == ES_OK;
+    bool shared = threads == 1 || (size_t)memory->len >= es_memory_bytes(path, plan->buf, threads);
+    return check(opened && shared, "the memory is too small, or not aligned");
+}
+
+static PyObject *memory_bytes(PyObject *module, PyObject *args) {
+    Py_buffer plan;
+    int threads;
+    if (!PyArg_ParseTuple(args, "y*i", &plan, &threads)) return NULL;
+    const es_path *path = path_of(&plan);
+    PyObject *bytes = path ? PyLong_FromSize_t(es_memory_bytes(path, plan.buf, threads)) : NULL;
+    PyBuffer_Release(&plan);
+    return bytes;
 }
 
 /* An empty array stands for none. */
-static bool optional(const Py_buffer *view, double bytes, const void **array) {
-    *array = view->len ? view->buf : NULL;
-    return !view->len || holds_bytes(view, bytes);
-}
-
-enum { VIEWS = 7 };
-
-/* The caller releases the views, whatever this returns. */
-static bool parse_layer(PyObject *item, es_conv *conv, Py_buffer views[VIEWS]) {
-    es_shortcut *shortcut = &conv->shortcut;
-    PyObject *sources;
-    if (!check(PyTuple_Check(item), "a layer must be a tuple") ||
-        !PyArg_ParseTuple(item, "(iiii)(ii)iiify*y*y*y*O!y*iiiiy*y*", &conv->rows, &conv->columns,
-                          &conv->inputs, &conv->outputs, &conv->pool_height, &conv->pool_width,
-                          &conv->stride, &conv->padding, &conv->burst, &conv->leak, &views[0],
-                          &views[1], &views[2], &views[3], &PyTuple_Type, &sources, &views[4],
-                          &conv->max_pool, &shortcut->layer, &shortcut->inputs, &shortcut->stride,
-                          &views[5], &views[6]) ||
-        !parse_sources(sources, &conv->sources) ||
-        !optional(&views[4], conv->inputs, &conv->fill) ||
-        !optional(&views[5], (double)conv->outputs * sizeof(float), &shortcut->scale) ||
-        !optional(&views[6], (double)shortcut->inputs * conv->outputs, &shortcut->weight))
-        return false;
-    conv->weight = views[0].buf;
-    conv->scale = views[1].buf;
-    conv->bias = views[2].buf;
-    conv->threshold = views[3].buf;
-    for (int i = 1; i < 4; i++)
-        if (!holds_bytes(&views[i], (double)conv->outputs * sizeof(float))) return false;
-    return holds_bytes(views, (double)conv->rows * conv->columns * conv->inputs * conv->outputs);
-}
-
-static void free_plan(PyObject *capsule) { es_free_plan(PyCapsule_GetPointer(capsule, PLAN)); }
-
-static PyObject *new_plan(const es_network *network, const char *path, int kernel) {
-    es_plan *plan;
-    es_status status;
-    Py_BEGIN_ALLOW_THREADS
-    status = es_pack(network, path, kernel, &plan);
-    Py_END_ALLOW_THREADS
-    if (status == ES_NO_MEMORY) return PyErr_NoMemory();
-    if (!check(status == ES_OK, "the network, path or kernel is not valid")) return NULL;
-    PyObject *capsule = PyCapsule_New(plan, PLAN, free_plan);
-    if (!capsule) es_free_plan(plan);
-    return capsule;
-}
-
-static PyObject *pack(PyObject *module, PyObject *args) {
-    es_network network;
-    es_readout *readout = &network.readout;
-    const char *path;
-    int kernel;
-    PyObject *layers, *sources, *plan = NULL;
-    Py_buffer weight;
-    if (!PyArg_ParseTuple(args, "si(iiiii)iO!(ii)(ii)y*O!", &path, &kernel, &network.frames,
-                          &network.height, &network.width, &network.channels, &network.peak,
-                          &network.steps, &PyTuple_Type, &layers, &readout->inputs,
-                          &readout->outputs, &readout->pool_height, &readout->pool_width, &weight,
-                          &PyTuple_Type, &sources))
-        return NULL;
-    readout->weight = weight.buf;
-
-    Py_ssize_t depth = PyTuple_Size(layers);
-    bool valid = check(depth <= ES_MAX_LAYERS, "the network has too many layers") &&
-                 parse_sources(sources, &readout->sources) &&
-                 holds_bytes(&weight, (double)readout->inputs * readout->outputs);
-    Py_buffer *views = valid ? PyMem_Calloc(VIEWS * depth, sizeof *views) : NULL;
-    if (views) {
-        network.depth = depth;
-        for (int i = 0; valid && i < depth; i++)
-            valid = parse_layer(PyTuple_GetItem(layers, i), &network.layers[i], views + VIEWS * i);
-        if (valid) plan = new_plan(&network, path, kernel);
-        for (int i = 0; i < VIEWS * depth; i++) PyBuffer_Release(&views[i]);
-        PyMem_Free(views);
-    } else if (valid) {
-        PyErr_NoMemory();
-    }
-    PyBuffer_Release(&weight);
-    return plan;
-}
-
-static bool run_samples(const es_plan *plan, int threads, const Py_buffer *inputs,
-                        const Py_buffer *products, const Py_buffer *counts,
-                        const Py_buffer *traces) {
-    es_sizes sizes = es_sample_sizes(plan);
-    double samples = inputs->len / sizes.input;
-    if (!holds_bytes(inputs, samples * sizes.input) ||
-        !holds_bytes(products, samples * sizes.products) ||
-        (counts->len && !holds_bytes(counts, samples * sizes.counts)) ||
-        (traces->len && !holds_bytes(traces, samples * sizes.trace)))
-        return false;
-    es_status status;
-    Py_BEGIN_ALLOW_THREADS
-    status = es_run(plan, threads, samples, inputs->buf, products->buf,
-                    counts->len ? counts->buf : NULL, traces->len ? traces->buf : NULL);
-    Py_END_ALLOW_THREADS
-    if (status != ES_OK) PyErr_NoMemory();
-    return status == ES_OK;
-}
+static void *optional(const Py_buffer *view) { return view->len ? view->buf : NULL; }
 
 static PyObject *run(PyObject *module, PyObject *args) {
-    PyObject *capsule;
-    Py_buffer views[4] = {0};
-    int threads = 1;
-    if (!PyArg_ParseTuple(args, "Oy*w*w*|w*i", &capsule, &views[0], &views[1], &views[2], &views[3],
-                          &threads))
+    enum { PLAN, MEMORY, INPUTS, PRODUCTS, PLACES, COUNTS, TRACE, MAPS, VIEWS };
+    Py_buffer views[VIEWS] = {0};
+    int threads, twin_steps = false;
+    es_engine engine;
+    if (!PyArg_ParseTuple(args, "y*w*iy*w*|y*w*w*w*p", views + PLAN, views + MEMORY, &threads,
+                          views + INPUTS, views + PRODUCTS, views + PLACES, views + COUNTS,
+                          views + TRACE, views + MAPS, &twin_steps))
         return NULL;
-    const es_plan *plan = PyCapsule_GetPointer(capsule, PLAN);
-    bool ran = plan && run_samples(plan, threads, &views[0], &views[1], &views[2], &views[3]);
-    for (int i = 0; i < 4; i++) PyBuffer_Release(&views[i]);
-    return ran ? Py_NewRef(Py_None) : NULL;
-}
-
-static void free_stepper(PyObject *capsule) {
-    stepper *self = PyCapsule_GetPointer(capsule, STATE);
-    es_free_state(self->state);
-    Py_DECREF(self->plan);
-    PyMem_Free(self);
-}
-
-static PyObject *start(PyObject *module, PyObject *args) {
-    PyObject *capsule, *result = NULL;
-    Py_buffer input;
-    if (!PyArg_ParseTuple(args, "Oy*", &capsule, &input)) return NULL;
-    const es_plan *plan = PyCapsule_GetPointer(capsule, PLAN);
-    if (plan && holds_bytes(&input, es_sample_sizes(plan).input)) {
-        es_state *state = es_start(plan, input.buf);
-        stepper *self = PyMem_Malloc(sizeof *self);
-        result = state && self ? PyCapsule_New(self, STATE, free_stepper) : PyErr_NoMemory();
-        if (result) {
-            *self = (stepper){state, Py_NewRef(capsule), es_sample_sizes(plan).products, false};
-        } else {
-            es_free_state(state);
-            PyMem_Free(self);
-        }
+    if (!open_engine(&engine, views + PLAN, views + MEMORY, threads))
+        return release(false, views, VIEWS);
+    const es_plan *plan = engine.plan;
+    size_t sample_bytes = (size_t)plan->frames * plan->frame_bytes;
+    size_t samples = views[INPUTS].len / sample_bytes;
+    es_batch batch = {
+        .samples = samples,
+        .inputs = views[INPUTS].buf,
+        .products = views[PRODUCTS].buf,
+        .places = views[PLACES].buf,
+        .counts = optional(views + COUNTS),
+        .channels = views[COUNTS].len / sizeof(int64_t) / larger(samples, 1),
+        .trace = optional(views + TRACE),
+        .maps = optional(views + MAPS),
+        .twin_steps = twin_steps,
+    };
+    bool recorded = batch.counts || batch.trace || batch.maps;
+    bool valid = holds_bytes(views + INPUTS, samples * sample_bytes) &&
+                 holds_bytes(views + PRODUCTS, samples * plan->features * sizeof(int32_t)) &&
+                 (!recorded || holds_bytes(views + PLACES, plan->operations * sizeof(es_places)));
+    if (valid) {
+        Py_BEGIN_ALLOW_THREADS
+        if (threads > 1)
+            es_run_team(&engine, &batch, threads);
+        else
+            es_run_batch(&engine, &batch);
+        Py_END_ALLOW_THREADS
     }
-    PyBuffer_Release(&input);
-    return result;
+    return release(valid, views, VIEWS);
 }
 
 static PyObject *step(PyObject *module, PyObject *args) {
-    PyObject *capsule;
-    Py_buffer products;
-    if (!PyArg_ParseTuple(args, "Ow*", &capsule, &products)) return NULL;
-    stepper *self = PyCapsule_GetPointer(capsule, STATE);
-    bool ran = self && check(!self->busy, "another thread is running this sample") &&
-               holds_bytes(&products, self->product_bytes);
-    if (ran) {
-        self->busy = true;
+    enum { PLAN, MEMORY, FRAME, PRODUCTS, VIEWS };
+    Py_buffer views[VIEWS];
+    unsigned int done;
+    es_engine engine;
+    if (!PyArg_ParseTuple(args, "y*w*Iy*w*", views + PLAN, views + MEMORY, &done, views + FRAME,
+                          views + PRODUCTS))
+        return NULL;
+    bool valid = open_engine(&engine, views + PLAN, views + MEMORY, 1) &&
+                 check(engine.plan->span == 1 && done < engine.plan->steps, "no such step") &&
+                 holds_bytes(views + FRAME, engine.plan->frame_bytes) &&
+                 holds_bytes(views + PRODUCTS, engine.plan->features * sizeof(int32_t));
+    if (valid) {
         Py_BEGIN_ALLOW_THREADS
-        ran = es_step(self->state, products.buf);
+        if (done == 0) es_begin(&engine);
+        engine.step = engine.read = done;
+        es_advance(&engine, views[FRAME].buf);
+        memcpy(views[PRODUCTS].buf, es_products(&engine), views[PRODUCTS].len);
         Py_END_ALLOW_THREADS
-        self->busy = false;
-        check(ran, "the sample has no step left");
     }
-    PyBuffer_Release(&products);
-    return ran ? Py_NewRef(Py_None) : NULL;
+    return release(valid, views, VIEWS);
 }
 
 static PyMethodDef METHODS[] = {
-    {"paths", paths, METH_NOARGS, "The paths that this CPU can run, best first."},
-    {"pack", pack, METH_VARARGS, "Check a network and pack it into a plan."},
-    {"run", run, METH_VARARGS, "Fill the products, and the counts and traces unless empty."},
-    {"start", start, METH_VARARGS, "Make the state for running one sample step by step."},
-    {"step", step, METH_VARARGS, "Run one step, and write the products so far."},
+    {"paths", paths, METH_NOARGS, "The layout and dot cost of each path of this CPU, best first."},
+    {"memory_bytes", memory_bytes, METH_VARARGS, "The working memory of a plan for some threads."},
+    {"run", run, METH_VARARGS, "Fill the products, and each record that is not empty."},
+    {"step", step, METH_VARARGS, "Run one step after those done, and write the products so far."},
     {NULL},
 };
 

@@ -1,61 +1,149 @@
 /* The dense kernel: multiply every input, zero or not, by its weights. */
 
-/* Half a block's sums for each window. A row of the kernel is read in whole groups of four bytes;
-   the weights beyond its end are zero. */
-static __attribute__((noinline)) void dense_half(const layer *of, const u16v *weights,
-                                                 const uint8_t *const windows[DENSE_ROWS],
-                                                 u32v *sums) {
-    u32v first[DENSE_ROWS] = {0}, second[DENSE_ROWS] = {0};
-    size_t pitch = row_bytes(of->padded), length = 4 * (size_t)of->groups;
-    size_t offset = 0, row_end = length;
-    const u16v *end = weights + 2 * (size_t)of->rows * of->groups;
-    for (; weights < end; weights += 2) {
-        UNROLL for (int i = 0; i < DENSE_ROWS; i++) {
+/* Whether a row of pixels wastes less in tiles of seven than of eight, as ImageNet's sides do. */
+INLINE bool takes_sevens(size_t count) {
+    return DENSE_ROWS == 8 && round_up(count, 7) < round_up(count, 8);
+}
+
+/* Where a kernel can send sums straight from its registers, or NULL. */
+INLINE uint8_t *unit_output(const job *work, size_t channel) {
+    const operation *op = work->op;
+    bool suits = op->finish == ES_UNIT && is_direct(op) && channel + PAIR <= op->result.channels;
+    return suits ? frame_of(work, op->output, 0) + channel : NULL;
+}
+
+INLINE void fire_tile(const int count, const neurons *constants, const u32v first[],
+                      const u32v second[], uint8_t *to, size_t channels, u8v burst) {
+    const neurons own = *constants;
+    UNROLL for (int i = 0; i < count; i++, to += channels)
+        store_pair(to, fire_unit(current_of(&own, 0, first[i]), current_of(&own, 1, second[i]), burst),
+                   PAIR);
+}
+
+INLINE size_t groups_of(const operation *op) {
+    return divide_up(op->columns * op->source.channels, 4);
+}
+
+/* Add one row of the kernel, in whole groups of four bytes. Weights beyond its end are zero. */
+INLINE void add_row(const int count, const bool small, const uint8_t *const windows[], size_t offset,
+                    size_t groups, const u16v *weights, u32v first[], u32v second[]) {
+    const u16v *end = weights + 2 * groups;
+#ifdef DOT4_BY_GROUP
+    for (; weights + 8 <= end; weights += 8, offset += 16)
+        UNROLL for (int i = 0; i < count; i++) {
+            u16v inputs = (u16v)load(windows[i] + offset);
+#define ADD_GROUP(group)                                       \
+    DOT4_BY_GROUP(first[i], inputs, weights[2 * group], group); \
+    DOT4_BY_GROUP(second[i], inputs, weights[2 * group + 1], group)
+            ADD_GROUP(0);
+            ADD_GROUP(1);
+            ADD_GROUP(2);
+            ADD_GROUP(3);
+        }
+    if (weights == end) return;
+#endif
+    do {
+        UNROLL for (int i = 0; i < count; i++) {
             uint32_t group;
             memcpy(&group, windows[i] + offset, sizeof group);
             u16v inputs = (u16v)((u32v){0} + group);
-            first[i] = dot4(first[i], inputs, weights[0]);
-            second[i] = dot4(second[i], inputs, weights[1]);
+            first[i] = dot4(small, first[i], inputs, weights[0]);
+            second[i] = dot4(small, second[i], inputs, weights[1]);
         }
-        if ((offset += 4) == row_end) {
-            row_end += pitch;
-            offset = row_end - length;
+        offset += 4;
+    } while ((weights += 2) < end);
+}
+
+/* One pair of channels for `total` pixels from `pixel` on. A tile is `count` windows that share
+   each load of weights: all the frames of a few successive pixels. `corners` says where each is. */
+INLINE void dense_pair(const int count, const bool small, const job *work, const uint8_t *rows,
+                       const uint32_t *corners, size_t pixel, size_t total, size_t channel) {
+    const operation *op = work->op;
+    const size_t frames = work->frames, together = count / frames, groups = groups_of(op);
+    const size_t pitch = row_bytes(padded_shape(op, 1)), height = op->rows * pitch;
+    const size_t channels = op->result.channels, vector = channel / LANES;
+    const u16v *own = (const u16v *)constant(work, op->dense) + vector * op->rows * groups;
+    const u32v *start = (const u32v *)constant(work, op->start) + vector;
+    const neurons *constants = neurons_of(work, channel);
+    const u8v burst = (u8v){0} + (uint8_t)op->burst;
+    uint8_t *const direct = unit_output(work, channel);
+    u32v sums[2 * DENSE_ROWS];
+    piece part = {.channel = channel, .stride = 2 * frames};
+    set_frames(&part, work, sums, 2);
+
+    for (size_t end = pixel + total; pixel < end; pixel += together, corners += together * frames) {
+        const uint8_t *windows[DENSE_ROWS];
+        u32v first[DENSE_ROWS], second[DENSE_ROWS];
+        UNROLL for (int i = 0; i < count; i++)
+            windows[i] = rows + corners[i], first[i] = start[0], second[i] = start[1];
+        const u16v *weights = own;
+        size_t offset = 0;
+        do {
+            add_row(count, small, windows, offset, groups, weights, first, second);
+            weights += 2 * groups;
+        } while ((offset += pitch) < height);
+
+        if (direct && pixel + count <= end) {
+            fire_tile(count, constants, first, second, direct + pixel * channels, channels, burst);
+            continue;
         }
-    }
-    UNROLL for (int i = 0; i < DENSE_ROWS; i++) {
-        sums[4 * i] = first[i];
-        sums[4 * i + 1] = second[i];
+        UNROLL for (int i = 0; i < count; i++) sums[2 * i] = first[i], sums[2 * i + 1] = second[i];
+        part.pixel = pixel;
+        part.count = smaller(together, end - pixel);
+        finish_sums(work, &part);
     }
 }
 
-/* The windows that share each load of weights are all the frames of a few successive pixels. */
-static void convolve_dense(const job *work) {
-    const layer *of = work->layer;
-    const int frames = work->frames, together = DENSE_ROWS / frames;
-    size_t half = 2 * (size_t)of->rows * of->groups, total = work->rows.end * of->output.width;
-    for (int block = 0; block < of->blocks; block++) {
-        const u16v *weights = (const u16v *)of->dense + 2 * block * half;
-        size_t y = work->rows.first, x = 0;
-        for (size_t first = y * of->output.width; first < total; first += together) {
-            int count = smaller(together, total - first), used = 0;
-            const uint8_t *windows[DENSE_ROWS];
-            for (int i = 0; i < count; i++) {
-                size_t corner = (y * of->padded.width + x) * of->stride * of->padded.channels;
-                for (int frame = 0; frame < frames; frame++)
-                    windows[used++] = work->padded + frame * volume(of->padded) + corner;
-                if (++x == (size_t)of->output.width) x = 0, y++;
-            }
-            while (used < DENSE_ROWS) windows[used++] = work->padded;
+OUT_OF_LINE void choose_dense(const job *work, const uint8_t *rows, const uint32_t *corners,
+                              size_t pixel, size_t total, size_t channel) {
+    if (work->frames == 1 && takes_sevens(total))
+        dense_pair(DENSE_ROWS - 1, false, work, rows, corners, pixel, total, channel);
+    else if (SMALL_PEAK > 0 && work->op->peak <= SMALL_PEAK)
+        dense_pair(DENSE_ROWS, true, work, rows, corners, pixel, total, channel);
+    else
+        dense_pair(DENSE_ROWS, false, work, rows, corners, pixel, total, channel);
+}
 
-            u32v sums[4 * DENSE_ROWS];
-            dense_half(of, weights, windows, sums);
-            dense_half(of, weights + half, windows, sums + 2);
-            for (int i = 0; i < count; i++) {
-                const u32v *by_step[SPAN];
-                UNROLL for (int step = 0; step < SPAN; step++)
-                    by_step[step] = sums + 4 * (i * frames + (step < frames ? step : 0));
-                fire(work, first + i, block, by_step);
-            }
-        }
+/* The rows of the result that are done together: few enough that their source stays in the cache,
+   and enough to repay fetching the weights again. */
+INLINE size_t band_rows(const operation *op, size_t frames) {
+    enum { BAND_BYTES = 20 << 10, LEAST_WINDOWS = 192 };
+    size_t cached = BAND_BYTES / (frames * op->down * row_bytes(op->source));
+    size_t rows = larger(cached, divide_up(LEAST_WINDOWS, frames * op->result.width));
+    return divide_up(op->result.height, divide_up(op->result.height, rows));
+}
+
+INLINE size_t corner_bytes(const operation *op, size_t frames, size_t rows) {
+    return round_up((frames * rows * op->result.width + DENSE_ROWS) * sizeof(uint32_t), 64);
+}
+
+INLINE size_t dense_scratch(const operation *op, size_t frames) {
+    size_t rows = band_rows(op, frames);
+    return corner_bytes(op, frames, rows) + padded_bytes(op, frames, rows);
+}
+
+/* Where each window of a band starts, pixel after pixel. A last tile's spare windows repeat one. */
+static void list_corners(const job *work, size_t rows, size_t frame_bytes, uint32_t *restrict to) {
+    const operation op = *work->op;
+    const size_t down = op.down * row_bytes(padded_shape(&op, 1)), frames = work->frames;
+    const size_t width = op.result.width, across = op.across * op.source.channels;
+    for (size_t y = 0; y < rows; y++, to += frames * width)
+        for (size_t frame = 0; frame < frames; frame++)
+            for (size_t x = 0; x < width; x++)
+                to[x * frames + frame] = y * down + x * across + frame * frame_bytes;
+    memset(to, 0, DENSE_ROWS * sizeof *to);
+}
+
+static void convolve_dense(const job *work) {
+    const operation *op = work->op;
+    const size_t most = band_rows(op, work->frames), width = op->result.width;
+    uint32_t *corners = (uint32_t *)work->scratch;
+    uint8_t *room = work->scratch + corner_bytes(op, work->frames, most);
+    for (size_t y = work->rows.first, listed = 0; y < work->rows.end; y += most) {
+        size_t rows = smaller(most, work->rows.end - y);
+        padded band = pad(work, (range){y, y + rows}, room);
+        if (rows != listed) list_corners(work, listed = rows, band.frame_bytes, corners);
+        for (size_t channel = 0; channel < op->result.channels; channel += PAIR)
+            choose_dense(work, band.rows, corners, y * width, rows * width, channel);
     }
 }

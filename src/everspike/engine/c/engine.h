@@ -1,7 +1,7 @@
-/* The engine's C interface. It needs nothing but the C library and POSIX threads.
+/* The engine's C interface. It needs no heap, no operating system, and only memcpy and memset.
 
-   The operations are those of everspike.network.graph, and so are the arrays' layouts. Arrays need
-   no alignment. Their sizes are the caller's to check; every other number is checked here. */
+   A plan is a network as everspike.engine.packing lays it out for one path: constant bytes with no
+   pointers, which are read in place. It is trusted like code: es_open checks its header alone. */
 #ifndef EVERSPIKE_ENGINE_H
 #define EVERSPIKE_ENGINE_H
 
@@ -11,76 +11,58 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { ES_MAX_LAYERS = 256, ES_MAX_SOURCES = 16 };
+typedef enum { ES_OK, ES_BAD_PLAN, ES_BAD_MEMORY } es_status;
 
-typedef enum { ES_OK, ES_INVALID, ES_NO_MEMORY } es_status;
+/* The kernels for one instruction set. Each is one source file, and a build needs only one. */
+typedef struct es_path es_path;
+extern const es_path es_avx512, es_avx2, es_dotprod, es_portable, es_scalar;
 
-/* How to convolve. ES_AUTO chooses for each layer and sample from the activity it receives. */
-typedef enum { ES_AUTO, ES_EVENTS, ES_DENSE } es_kernel;
-
-/* The earlier layers whose spikes are summed. With none, the input is what comes just before. */
+/* The start of a plan. Its operations follow. */
 typedef struct {
-    int count, layers[ES_MAX_SOURCES];
-} es_sources;
+    uint32_t magic, bytes;
+    uint32_t layout;              /* that of the path which it was packed for */
+    uint32_t operations;
+    uint32_t steps, span;         /* up to `span` steps pass through the network together */
+    uint32_t frames, frame_bytes; /* a sample has one frame, or a frame a step */
+    uint32_t features;
+    uint32_t memory, cleared;     /* bytes that threads share, and that start each sample at zero */
+    /* The readout: where in memory its pooled values and products lie, and where in the plan its
+       weights and what each step adds to every product, or 0 for none. */
+    uint32_t inputs, pooled, products, weights, tiles, tile_blocks, drift;
+} es_plan;
 
-typedef struct {
-    const void *scale;  /* a float for each output, or NULL if there is no shortcut */
-    const void *weight; /* int8, (inputs, outputs), or NULL to add the spikes as they are */
-    int layer, inputs, stride;
-} es_shortcut;
+typedef struct es_engine es_engine;
+struct es_engine {
+    const es_path *path;
+    const es_plan *plan;
+    uint8_t *memory, *scratch;
+    uint32_t step, read; /* steps that have run, and that are in the products */
+    /* Optional. Threads that share a sample each have an engine: see team.c. */
+    int member, members;
+    void (*meet)(const es_engine *engine);
+    /* Optional. Called when an operation has written `frames` frames of bytes. */
+    void (*observe)(const es_engine *engine, uint32_t operation, const uint8_t *bytes, int frames);
+    void *team, *observer;
+};
 
-typedef struct {
-    int rows, columns, inputs, outputs; /* the weight's shape */
-    int pool_height, pool_width, stride, padding, burst;
-    float leak;
-    const void *weight;                   /* int8 */
-    const void *scale, *bias, *threshold; /* a float for each output */
-    const void *fill;                     /* a byte for each input, or NULL to pad with zeros */
-    int max_pool;
-    es_sources sources;
-    es_shortcut shortcut;
-} es_conv;
+/* The working memory for that many threads. */
+size_t es_memory_bytes(const es_path *path, const es_plan *plan, int threads);
 
-typedef struct {
-    int inputs, outputs, pool_height, pool_width;
-    const void *weight; /* int8 */
-    es_sources sources;
-} es_readout;
+/* The plan and the memory are aligned to 64 bytes, or to 4 for es_scalar, and outlive the engine.
+   The memory may hold anything, and is free for other uses between samples. */
+es_status es_open(es_engine *engine, const es_path *path, const void *plan, size_t plan_bytes,
+                  void *memory, size_t memory_bytes);
 
-typedef struct {
-    int frames, height, width, channels, peak; /* the input */
-    int steps, depth;
-    es_conv layers[ES_MAX_LAYERS];
-    es_readout readout;
-} es_network;
+/* Run one sample, laid out as (frame, height, width, channel). Returns es_products. */
+const int32_t *es_run(es_engine *engine, const uint8_t *sample);
 
-/* The bytes that one sample takes up in each of es_run's arrays. */
-typedef struct {
-    size_t input, products, counts, trace;
-} es_sizes;
+/* Or run it a span at a time. `frames` holds the frames of the next span, or the sample's only
+   frame. es_advance returns false, and does nothing, if no step is left. */
+void es_begin(es_engine *engine);
+bool es_advance(es_engine *engine, const uint8_t *frames);
 
-typedef struct es_plan es_plan;   /* a network packed for one path; it never changes */
-typedef struct es_state es_state; /* one sample, part of the way through its steps */
-
-/* The paths that this CPU can run, best first, and NULL after the last. */
-const char *es_path_name(int index);
-
-/* The plan keeps none of the network's arrays. */
-es_status es_pack(const es_network *network, const char *path, es_kernel kernel, es_plan **plan);
-void es_free_plan(es_plan *plan);
-es_sizes es_sample_sizes(const es_plan *plan);
-
-/* For each sample, write the readout's int32 products; unless NULL, each channel's spike count as
-   an int64; and unless NULL, every layer's spikes, layer after layer. Up to `threads` threads share
-   the work of each sample. */
-es_status es_run(const es_plan *plan, int threads, size_t samples, const uint8_t *inputs,
-                 uint8_t *products, uint8_t *counts, uint8_t *traces);
-
-/* Copy a sample to run step by step. The plan must outlive it. NULL means no memory. */
-es_state *es_start(const es_plan *plan, const uint8_t *input);
-/* Run one step and write the products so far, or return false if no step is left. */
-bool es_step(es_state *state, uint8_t *products);
-void es_free_state(es_state *state);
+/* The readout's `features` products for the steps so far. They lie in the engine's memory. */
+const int32_t *es_products(es_engine *engine);
 
 #pragma GCC visibility pop
 

@@ -1,5 +1,7 @@
 /* The event kernel: add a row of weights for each input that is not zero. */
 
+enum { TILE_BLOCKS = 4 }; /* the most blocks that stay in registers */
+
 /* Write `start` plus the events' rows to `sums`, for a tile of `blocks` blocks.
 
    Weights are read two to a word. One accumulator adds whole words and another their high bytes,
@@ -46,36 +48,40 @@ INLINE void add_events(const int blocks, const bool valued, uintptr_t weights,
 
 static const u32v NO_SUMS[4 * TILE_BLOCKS];
 
+INLINE size_t window_size(const operation *op) {
+    return op->rows * op->columns * op->source.channels;
+}
+
 /* One tile of output row `y`. */
 INLINE void convolve_band(const int blocks, const bool valued, const job *work, lists band,
                           size_t y, int tile) {
     /* The plane that each plane's sums are added to, for a full span. */
     static const int PARENT[PLANES] = {-1, 0, 0, 1, 2, 1, 2};
-    const layer *of = work->layer;
-    const int frames = work->frames, planes = plane_count(work);
-    size_t tile_bytes = blocks * VECTOR_BYTES;
-    uintptr_t weights = (uintptr_t)of->events.weights + tile * of->events.inputs * tile_bytes;
-    int count = smaller(blocks, of->blocks - tile * blocks);
+    const operation *op = work->op;
+    const int frames = work->frames, planes = plane_count(frames);
+    const size_t tile_bytes = blocks * VECTOR_BYTES, channel = tile * tile_bytes;
+    const size_t width = op->result.width, across = op->across, columns = op->columns;
+    const size_t column_bytes = op->rows * op->source.channels * tile_bytes;
+    const size_t padded_width = padded_shape(op, 1).width;
+    uintptr_t weights = (uintptr_t)constant(work, op->events) + window_size(op) * channel;
+    piece part = {y * width, channel, .deep = true, .stride = 2};
+    part.count = divide_up(smaller(tile_bytes, op->result.channels - channel), PAIR);
 
-    for (size_t x = 0; x < (size_t)of->output.width; x++) {
-        /* Events count from the band's left edge, and weights from the window's. */
-        size_t left = x * of->stride, skipped = left * of->rows * of->padded.channels;
+    /* Events count from the band's left edge, and weights from the window's. */
+    for (size_t left = 0; left < width * across; left += across, part.pixel++) {
         const uint32_t *starts = band.starts + left;
         u32v room[PLANES][4 * TILE_BLOCKS];
         const u32v *sums[PLANES];
-        for (int plane = 0; plane < planes; plane++, starts += of->padded.width) {
+        for (int plane = 0; plane < planes; plane++, starts += padded_width) {
             sums[plane] = planes == PLANES && plane > 0 ? sums[PARENT[plane]] : NO_SUMS;
-            if (starts[0] == starts[of->columns]) continue;
-            add_events(blocks, valued, weights - skipped * tile_bytes, band.events + starts[0],
-                       band.events + starts[of->columns], sums[plane], room[plane]);
+            if (starts[0] == starts[columns]) continue;
+            add_events(blocks, valued, weights - left * column_bytes, band.events + starts[0],
+                       band.events + starts[columns], sums[plane], room[plane]);
             sums[plane] = room[plane];
         }
-        for (int block = 0; block < count; block++) {
-            const u32v *by_step[SPAN];
-            UNROLL for (int step = 0; step < SPAN; step++)
-                by_step[step] = sums[planes - frames + (step < frames ? step : 0)] + 4 * block;
-            fire(work, y * of->output.width + x, tile * blocks + block, by_step);
-        }
+        UNROLL for (int step = 0; step < SPAN; step++)
+            part.values[step] = sums[planes - frames + (step < frames ? step : 0)];
+        finish_sums(work, &part);
     }
 }
 
@@ -88,26 +94,51 @@ INLINE void convolve_band(const int blocks, const bool valued, const job *work, 
     default: function(TILE_BLOCKS, __VA_ARGS__);     \
     }
 
+INLINE size_t events_scratch(const operation *op, size_t frames) {
+    lister own;
+    return lay_out_lister(&own, op, frames, 0) + padded_bytes(op, frames, op->result.height);
+}
+
 INLINE void convolve_events(const job *work, const bool valued) {
-    const layer *of = work->layer;
-    uint32_t unit = valued ? 256 : of->events.tile_blocks * VECTOR_BYTES;
+    const operation *op = work->op;
+    uint32_t unit = valued ? 256 : op->tile_blocks * VECTOR_BYTES;
+    lister own;
+    size_t used = lay_out_lister(&own, op, work->frames, (uintptr_t)work->scratch);
+    own.source = pad(work, work->rows, work->scratch + used);
     for (size_t y = work->rows.first, listed = 0; y < work->rows.end; y++) {
-        size_t top = y * of->stride;
-        for (listed = larger(listed, top); listed < top + of->rows; listed++)
-            list_row(work, listed, unit, valued);
-        lists band = merge_band(work, top, unit);
-        for (int tile = 0; tile < of->events.tiles; tile++)
-            WITH_BLOCKS(of->events.tile_blocks, convolve_band, valued, work, band, y, tile)
+        size_t top = (y - work->rows.first) * op->down;
+        for (listed = larger(listed, top); listed < top + op->rows; listed++)
+            list_row(&own, listed, unit, valued);
+        lists band = merge_band(&own, top, unit);
+        for (uint32_t tile = 0; tile < op->tiles; tile++)
+            WITH_BLOCKS(op->tile_blocks, convolve_band, valued, work, band, y, tile)
     }
 }
 
-static void multiply(const event_weights *of, range tiles, const uint8_t *values,
-                     uint32_t *events, uint32_t *sums) {
-    const uint32_t *end = list_values(events, values, of->inputs, 256, true);
-    size_t tile_bytes = of->tile_blocks * VECTOR_BYTES;
-    for (size_t tile = tiles.first; tile < tiles.end; tile++) {
-        uintptr_t weights = (uintptr_t)of->weights + tile * of->inputs * tile_bytes;
-        u32v *into = (u32v *)(sums + tile * tile_bytes);
-        WITH_BLOCKS(of->tile_blocks, add_events, true, weights, events, end, NO_SUMS, into)
+INLINE size_t read_out_scratch(const es_plan *plan) {
+    return (plan->inputs + 8) * sizeof(uint32_t) + plan->inputs + 128;
+}
+
+/* The event kernel takes bytes, so a count that is larger goes through it as several digits. */
+static void read_out(const es_engine *engine, range tiles) {
+    const es_plan *plan = engine->plan;
+    const size_t inputs = plan->inputs, tile_bytes = plan->tile_blocks * VECTOR_BYTES;
+    const uint32_t *restrict pooled = (const uint32_t *)(engine->memory + plan->pooled);
+    uint32_t *events = (uint32_t *)engine->scratch;
+    uint8_t *restrict digits = (uint8_t *)(events + inputs + 8);
+    for (uint32_t shift = 0, left = 1; left; shift += 8) {
+        left = 0;
+        for (size_t i = 0; i < inputs; i++) {
+            digits[i] = pooled[i] >> shift;
+            left |= pooled[i] >> shift >> 8;
+        }
+        const uint32_t *end = list_values(events, digits, inputs, 256, true);
+        for (size_t tile = tiles.first; tile < tiles.end; tile++) {
+            uintptr_t weights = (uintptr_t)plan + plan->weights + tile * inputs * tile_bytes;
+            u32v sums[4 * TILE_BLOCKS];
+            u32v *products = (u32v *)(engine->memory + plan->products) + tile * tile_bytes / LANES;
+            WITH_BLOCKS(plan->tile_blocks, add_events, true, weights, events, end, NO_SUMS, sums)
+            for (size_t i = 0; i < tile_bytes / LANES; i++) products[i] += sums[i] << shift;
+        }
     }
 }

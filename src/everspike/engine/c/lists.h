@@ -13,7 +13,9 @@
    Each step is the sum of three planes, and the weights for a shared spike are added only once.
    The frames of a shorter span are its planes. */
 
-INLINE int plane_count(const job *work) { return work->frames == SPAN ? PLANES : work->frames; }
+enum { PLANES = 7 };
+
+INLINE int plane_count(int frames) { return frames == SPAN ? PLANES : frames; }
 
 /* Split one vector of each of four frames. */
 INLINE void split(const uint8_t *from, size_t frame_bytes, uint8_t *to, size_t plane_bytes) {
@@ -53,43 +55,64 @@ typedef struct {
     uint32_t *events, *starts;
 } lists;
 
-/* The scratch memory holds a slot for each row under the kernel, and then the band. */
-INLINE lists slot(const job *work, size_t index) {
-    return (lists){work->events + index * event_room(work->layer),
-                   work->starts + index * start_room(work->layer)};
+/* A job's source and its scratch memory: a slot of lists for each row under the kernel, and then
+   one for the band. */
+typedef struct {
+    padded source;
+    size_t rows, width, channels; /* the kernel's rows, and a padded row's shape */
+    int frames;
+    uint8_t *planes;
+    lists slots;
+    size_t event_room, start_room;
+} lister;
+
+/* Lay a lister out from `room`, and return the bytes that it takes. */
+INLINE size_t lay_out_lister(lister *own, const operation *op, int frames, uintptr_t room) {
+    shape row = padded_shape(op, 1);
+    *own = (lister){.rows = op->rows, row.width, row.channels, frames, (uint8_t *)room};
+    own->event_room = plane_count(frames) * row_bytes(row) + 128;
+    own->start_room = plane_count(frames) * row.width + 1;
+    size_t starts = PLANES * round_up(row_bytes(row), 64) + 128;
+    size_t events = starts + round_up((op->rows + 1) * own->start_room * sizeof(uint32_t), 64);
+    own->slots = (lists){(uint32_t *)(room + events), (uint32_t *)(room + starts)};
+    return events + round_up(2 * op->rows * own->event_room * sizeof(uint32_t), 64);
 }
 
-INLINE void list_row(const job *work, size_t y, uint32_t unit, bool valued) {
-    const shape padded = work->layer->padded;
-    const uint8_t *planes = work->padded + y * row_bytes(padded);
-    size_t plane_bytes = volume(padded);
-    if (work->frames == SPAN) {
-        plane_bytes = plane_room(work->layer);
-        for (size_t i = 0; i < row_bytes(padded); i += VECTOR_BYTES)
-            split(planes + i, volume(padded), work->planes + i, plane_bytes);
-        planes = work->planes;
+INLINE lists slot(const lister *own, size_t index) {
+    return (lists){own->slots.events + index * own->event_room,
+                   own->slots.starts + index * own->start_room};
+}
+
+INLINE void list_row(const lister *own, size_t y, uint32_t unit, bool valued) {
+    const size_t pitch = own->width * own->channels;
+    const uint8_t *planes = own->source.rows + y * pitch;
+    size_t plane_bytes = own->source.frame_bytes;
+    if (own->frames == SPAN) {
+        plane_bytes = round_up(pitch, 64);
+        for (size_t i = 0; i < pitch; i += VECTOR_BYTES)
+            split(planes + i, own->source.frame_bytes, own->planes + i, plane_bytes);
+        planes = own->planes;
     }
-    lists row = slot(work, y % work->layer->rows);
+    lists row = slot(own, y % own->rows);
     uint32_t *end = row.events;
     *row.starts = 0;
-    for (int plane = plane_count(work); plane--; planes += plane_bytes)
-        for (size_t x = 0; x < (size_t)padded.width; x++) {
-            const uint8_t *values = planes + x * padded.channels;
-            end = list_values(end, values, padded.channels, unit, valued);
+    for (int plane = plane_count(own->frames); plane--; planes += plane_bytes)
+        for (size_t x = 0; x < own->width; x++) {
+            end = list_values(end, planes + x * own->channels, own->channels, unit, valued);
             *++row.starts = end - row.events;
         }
 }
 
 /* Merge the listed rows from `top` down, column by column. Each window in the band is then one run
    of events, and so one loop with one mispredicted exit. */
-INLINE lists merge_band(const job *work, size_t top, uint32_t unit) {
-    const int rows = work->layer->rows, width = work->layer->padded.width;
-    const uint32_t tap = work->layer->padded.channels * unit;
-    lists sources[rows], band = slot(work, rows);
-    for (int row = 0; row < rows; row++) sources[row] = slot(work, (top + row) % rows);
+INLINE lists merge_band(const lister *own, size_t top, uint32_t unit) {
+    const int rows = own->rows, width = own->width;
+    const uint32_t tap = own->channels * unit;
+    lists sources[rows], band = slot(own, rows);
+    for (int row = 0; row < rows; row++) sources[row] = slot(own, (top + row) % rows);
 
     uint32_t used = *band.starts = 0;
-    for (int plane = plane_count(work), list = 0; plane--;) {
+    for (int plane = plane_count(own->frames), list = 0; plane--;) {
         /* Whole planes are empty after a layer whose input is still. */
         uint32_t total = 0;
         for (int row = 0; row < rows; row++)

@@ -1,157 +1,181 @@
-/* The neurons: integer sums in, spikes out. Every float operation that reaches a membrane is one
-   of the reference's, in the same order. */
+/* Finishing: an operation's sums become currents, and those become spikes or rounded bytes. Every
+   float operation that reaches a membrane is one of the reference's, in the same order. */
 
-INLINE const f32v *neurons_of(const layer *of, int block) {
-    return (const f32v *)of->neurons + 16 * block;
+enum { MOST_PAIRS = 8, SHORT_BURST = 4 };
+
+/* Up to MOST_PAIRS pairs of a result: successive channels of one pixel if `deep`, and otherwise
+   the same channels of successive pixels. */
+typedef struct {
+    size_t pixel, channel, count;
+    bool deep;
+    size_t stride;            /* in vectors, from one pair to the next */
+    const u32v *values[SPAN]; /* each step's first pair: integer sums, or currents */
+} piece;
+
+/* The constants of one pair of channels. A rounding's gain takes the threshold's place. */
+typedef struct {
+    f32v scale[2], bias[2], threshold[2], added_scale[2];
+} neurons;
+
+INLINE const neurons *neurons_of(const job *work, size_t channel) {
+    return (const neurons *)constant(work, work->op->neurons) + channel / PAIR;
 }
 
-INLINE f32v to_floats(u32v sums) { return __builtin_convertvector((i32v)sums, f32v); }
+/* The vectors of floats that one pixel takes. */
+INLINE size_t depth_of(shape of) { return round_up(of.channels, PAIR) / LANES; }
 
-/* How many k in 1..burst have membrane > k * threshold, at a cost that does not grow with burst.
-   The quotient names the nearest level, and only that one is in doubt. */
-INLINE u32v count_levels(f32v membrane, f32v threshold, int burst) {
-    lanes full = above(membrane, (float)burst * threshold);
-    f32v inside = zero_where(full, zero_where(above((f32v){0}, membrane), membrane));
-    u32v below = (u32v)__builtin_convertvector(inside / threshold - 0.5f, i32v);
-    below = add_where(above(inside, to_floats(below + 1) * threshold), below, 1);
-    return add_where(full, below, burst);
-}
-
-/* Run one block of one pixel through the job's steps. `inputs` points to each step's four vectors:
-   integer sums for a plain layer, and otherwise finished currents. */
-INLINE void integrate(const bool plain, const job *work, size_t pixel, int block,
-                      const u32v *const inputs[SPAN]) {
-    const layer *of = work->layer;
-    const f32v *scale = neurons_of(of, block), *bias = scale + 4, *threshold = scale + 8;
-    size_t place = 4 * (pixel * of->blocks + block), frame_bytes = volume(of->fired);
-    size_t channels = of->fired.channels - block * VECTOR_BYTES;
-    uint8_t *spikes = work->spikes + pixel * of->fired.channels + block * VECTOR_BYTES;
-    const float leak = of->leak;
-    const int steps = work->steps, burst = of->burst;
-
-    f32v membrane[4] = {0};
-    if (work->membranes)
-        UNROLL for (int j = 0; j < 4; j++) membrane[j] = ((f32v *)work->membranes)[place + j];
-
-    for (int step = 0; step < steps; step++, spikes += frame_bytes) {
-        UNROLL for (int j = 0; j < 4; j++) {
-            f32v current = (f32v)inputs[step][j];
-            if (plain) current = to_floats(inputs[step][j]) * scale[j] + bias[j];
-            membrane[j] = leak * membrane[j] + current;
-        }
-        /* Vector j counts its spikes in byte j of each lane, which is their channel's place. */
-        u32v fired = {0};
-        if (plain || burst <= SHORT_BURST) {
-            for (int level = 2; level <= burst; level++)
-                UNROLL for (int j = 0; j < 4; j++) {
-                    lanes over = above(membrane[j], (float)level * threshold[j]);
-                    fired = add_where(over, fired, 1 << 8 * j);
-                }
-            UNROLL for (int j = 0; j < 4; j++) {
-                lanes over = above(membrane[j], threshold[j]);
-                fired = add_where(over, fired, 1 << 8 * j);
-                membrane[j] = zero_where(over, membrane[j]);
-            }
-        } else {
-            UNROLL for (int j = 0; j < 4; j++) {
-                fired |= count_levels(membrane[j], threshold[j], burst) << 8 * j;
-                membrane[j] = zero_where(above(membrane[j], threshold[j]), membrane[j]);
-            }
-        }
-        if (channels >= VECTOR_BYTES)
-            store(spikes, (u8v)fired);
-        else
-            store_some(spikes, (u8v)fired, channels);
-    }
-    if (work->membranes)
-        UNROLL for (int j = 0; j < 4; j++) ((f32v *)work->membranes)[place + j] = membrane[j];
-}
-
-/* Where one block's four vectors sit among a job's currents. */
-INLINE size_t place_of(const layer *of, int frame, size_t pixel, int block) {
-    return 4 * ((frame * pixels(of->output) + pixel) * of->blocks + block);
-}
-
-INLINE void add_shortcut(const job *work, int step, size_t pixel, int block, f32v currents[4]) {
-    const layer *of = work->layer;
-    if (of->projection) {
-        const f32v *added = (const f32v *)work->shortcut + place_of(of, step, pixel, block);
-        UNROLL for (int j = 0; j < 4; j++) currents[j] += added[j];
-    } else {
-        size_t first = (step * pixels(of->output) + pixel) * of->output.channels;
-        u32v spikes = (u32v)load((const uint8_t *)work->shortcut + first + block * VECTOR_BYTES);
-        const f32v *scale = neurons_of(of, block) + 12;
-        UNROLL for (int j = 0; j < 4; j++)
-            currents[j] += to_floats(spikes >> 8 * j & 255) * scale[j];
-    }
-}
-
-/* All that a plain layer does without. It is out of line so that plain layers do not pay for it. */
-static __attribute__((noinline)) void fire_in_stages(const job *work, size_t pixel, int block,
-                                                     const u32v *const sums[SPAN]) {
-    const f32v *scale = neurons_of(work->layer, block), *bias = scale + 4;
-    f32v own[SPAN][4];
-    const u32v *by_step[SPAN];
-    for (int step = 0; step < (work->currents ? work->frames : work->steps); step++) {
-        f32v *to = own[step];
-        if (work->currents) to = (f32v *)work->currents + place_of(work->layer, step, pixel, block);
-        UNROLL for (int j = 0; j < 4; j++) to[j] = to_floats(sums[step][j]) * scale[j] + bias[j];
-        if (work->shortcut) add_shortcut(work, step, pixel, block, to);
-        by_step[step] = (const u32v *)to;
-    }
-    if (!work->currents) integrate(false, work, pixel, block, by_step);
-}
-
-/* Take one block of one pixel from the kernels. `sums` points to each step's four vectors. */
-INLINE void fire(const job *work, size_t pixel, int block, const u32v *const sums[SPAN]) {
-    if (work->held) {
-        u32v *held = (u32v *)work->held + place_of(work->layer, 0, pixel, block);
-        UNROLL for (int j = 0; j < 4; j++) held[j] = sums[0][j];
-    }
-    if (__builtin_expect(work->layer->plain, true))
-        integrate(true, work, pixel, block, sums);
+/* Store a pair's bytes, or as many as there are channels `left`. */
+INLINE void store_pair(uint8_t *to, u8v bytes, size_t left) {
+    if (__builtin_expect(left >= PAIR, true))
+        __builtin_memcpy(to, &bytes, PAIR);
     else
-        fire_in_stages(work, pixel, block, (const u32v *[]){sums[0], sums[1], sums[2], sums[3]});
+        store_some(to, bytes, left);
 }
 
-static void refire(const job *work) {
-    size_t width = work->layer->output.width, first = work->rows.first * width;
-    const u32v *held = (const u32v *)work->held + 4 * first * work->layer->blocks;
-    for (size_t pixel = first; pixel < work->rows.end * width; pixel++)
-        for (int block = 0; block < work->layer->blocks; block++, held += 4)
-            fire(work, pixel, block, (const u32v *[SPAN]){held, held, held, held});
+INLINE f32v current_of(const neurons *own, int j, u32v sums) {
+    return to_floats(sums) * own->scale[j] + own->bias[j];
 }
 
-INLINE f32v greater(f32v a, f32v b) {
-    u32v first = (u32v)(a > b);
-    return (f32v)((first & (u32v)a) | (~first & (u32v)b));
+/* With a threshold of 1, a current passes every whole level below it. */
+INLINE u8v fire_unit(f32v first, f32v second, u8v burst) {
+    return least(narrow(ceiling(first), ceiling(second), -1), burst);
 }
 
-/* The largest currents in the window of neuron (y, x). */
-INLINE void pool_window(const job *work, int frame, size_t y, size_t x, int block, f32v most[4]) {
-    const layer *of = work->layer;
-    const f32v *currents = (const f32v *)work->currents + place_of(of, frame, 0, block);
-    range rows = windows_of((range){y, y + 1}, of->output.height);
-    range columns = windows_of((range){x, x + 1}, of->output.width);
-    UNROLL for (int j = 0; j < 4; j++) most[j] = (f32v){0} - __builtin_inff();
-    for (size_t row = rows.first; row < rows.end; row++)
-        for (size_t column = columns.first; column < columns.end; column++) {
-            const f32v *from = currents + place_of(of, 0, row * of->output.width + column, 0);
-            UNROLL for (int j = 0; j < 4; j++) most[j] = greater(most[j], from[j]);
+INLINE u32v round_current(f32v current, f32v gain) {
+    return nearest(lesser(greater(current * gain, floats(-128)), floats(127)));
+}
+
+/* One more than the number of k in 1..burst with membrane > k * threshold. For a long burst, the
+   quotient names the nearest level, and only that one is in doubt. */
+INLINE u32v next_level(f32v membrane, f32v threshold, int burst) {
+    u32v level = (u32v){0} + 1;
+    if (burst <= SHORT_BURST) {
+        for (int k = 1; k <= burst; k++)
+            level = count_where(above(membrane, (float)k * threshold), level);
+        return level;
+    }
+    level = nearest(lesser(greater(membrane / threshold, floats(1)), floats(burst)));
+    return count_where(above(membrane, to_floats(level) * threshold), level);
+}
+
+/* One step of a pair of neurons. */
+INLINE u8v integrate(const int how, const neurons *own, const f32v currents[2], f32v membranes[2],
+                     float leak, int burst) {
+    lanes fired[2];
+    u32v levels[2];
+    UNROLL for (int j = 0; j < 2; j++) {
+        f32v membrane = leak * membranes[j] + currents[j];
+        if (how == ES_BURST) levels[j] = next_level(membrane, own->threshold[j], burst);
+        fired[j] = above(membrane, own->threshold[j]);
+        membranes[j] = zero_where(fired[j], membrane);
+    }
+    return how == ES_LIF ? narrow_outcomes(fired[0], fired[1]) : narrow(levels[0], levels[1], -1);
+}
+
+INLINE void make_bytes(const int how, const bool summed, const job *work, const piece *part) {
+    const operation *op = work->op;
+    const size_t channels = op->result.channels, depth = depth_of(op->result);
+    const size_t frame_bytes = op->output.frame_bytes, stride = part->stride;
+    const size_t end = part->count * stride, deep = part->deep, onward = deep ? PAIR : channels;
+    const int steps = how == ES_UNIT ? 1 : how == ES_ROUND ? work->frames : work->steps;
+    const int burst = op->burst;
+    const float leak = op->leak;
+    const neurons *next = neurons_of(work, part->channel);
+    uint8_t *to = frame_of(work, op->output, 0) + part->pixel * channels + part->channel;
+    size_t left = channels - part->channel;
+    f32v *kept = NULL;
+    if (how >= ES_LIF && op->membranes)
+        kept = (f32v *)(work->memory + op->membranes) + part->pixel * depth + part->channel / LANES;
+
+    for (size_t at = 0; at < end; at += stride, to += onward, next += deep, left -= deep * PAIR) {
+        const neurons own = *next;
+        f32v membranes[2] = {0};
+        if (kept) membranes[0] = kept[0], membranes[1] = kept[1];
+        for (int step = 0; step < steps; step++) {
+            const u32v *values = part->values[step] + at;
+            f32v currents[2];
+            UNROLL for (int j = 0; j < 2; j++)
+                currents[j] = summed ? current_of(&own, j, values[j]) : (f32v)values[j];
+            u8v bytes;
+            if (how == ES_UNIT)
+                bytes = fire_unit(currents[0], currents[1], (u8v){0} + (uint8_t)burst);
+            else if (how == ES_ROUND)
+                bytes = narrow(round_current(currents[0], own.threshold[0]),
+                               round_current(currents[1], own.threshold[1]), 128);
+            else
+                bytes = integrate(how, &own, currents, membranes, leak, burst);
+            store_pair(to + step * frame_bytes, bytes, left);
         }
+        if (kept) {
+            kept[0] = membranes[0], kept[1] = membranes[1];
+            kept += deep ? 2 : depth;
+        }
+    }
 }
 
-static void fire_largest(const job *work) {
-    const layer *of = work->layer;
-    f32v most[SPAN][4];
-    const u32v *by_step[SPAN];
-    for (int step = 0; step < SPAN; step++)
-        by_step[step] = (const u32v *)most[step < work->frames ? step : 0];
-    for (size_t y = work->rows.first; y < work->rows.end; y++)
-        for (size_t x = 0; x < (size_t)of->fired.width; x++)
-            for (int block = 0; block < of->blocks; block++) {
-                for (int frame = 0; frame < work->frames; frame++)
-                    pool_window(work, frame, y, x, block, most[frame]);
-                integrate(false, work, y * of->fired.width + x, block, by_step);
-            }
+INLINE void choose_bytes(const bool summed, const job *work, const piece *part) {
+    switch (work->op->finish) {
+    case ES_ROUND: make_bytes(ES_ROUND, summed, work, part); break;
+    case ES_UNIT: make_bytes(ES_UNIT, summed, work, part); break;
+    case ES_LIF: make_bytes(ES_LIF, summed, work, part); break;
+    case ES_BURST: make_bytes(ES_BURST, summed, work, part); break;
+    }
+}
+
+/* Whether the operation neither adds to its currents nor keeps them. */
+INLINE bool is_direct(const operation *op) {
+    return !(op->added_currents.offset | op->added_bytes.offset | op->currents.offset);
+}
+
+/* Work out one frame's currents, with what is added to them, and keep them if they are needed. */
+INLINE void make_currents(bool summed, const job *work, const piece *part, int frame, f32v *to) {
+    const operation op = *work->op;
+    const size_t depth = depth_of(op.result), deep = part->deep, stride = part->stride;
+    const neurons *own = neurons_of(work, part->channel);
+    const u32v *values = part->values[frame];
+    const f32v *added = (const f32v *)frame_of(work, op.added_currents, frame);
+    const uint8_t *bytes = frame_of(work, op.added_bytes, frame);
+    f32v *kept = (f32v *)frame_of(work, op.currents, frame);
+    size_t at = part->pixel * depth + part->channel / LANES;
+    size_t byte = part->pixel * op.result.channels + part->channel;
+    for (size_t left = part->count; left--; values += stride, to += 2, own += deep) {
+        UNROLL for (int j = 0; j < 2; j++) {
+            f32v current = summed ? current_of(own, j, values[j]) : (f32v)values[j];
+            if (op.added_currents.offset) current += added[at + j];
+            if (op.added_bytes.offset)
+                current += to_floats(widen(bytes + byte + j * LANES) - op.added_zero) *
+                           own->added_scale[j];
+            if (op.currents.offset) kept[at + j] = current;
+            to[j] = current;
+        }
+        at += deep ? 2 : depth;
+        byte += deep ? PAIR : op.result.channels;
+    }
+}
+
+/* Finish a piece of sums or of currents, whatever the operation asks for. */
+OUT_OF_LINE void finish_in_stages(bool summed, const job *work, const piece *part) {
+    f32v room[SPAN][2 * MOST_PAIRS];
+    piece staged = {part->pixel, part->channel, part->count, part->deep, 2};
+    if (summed || !is_direct(work->op)) {
+        for (int frame = 0; frame < work->frames; frame++)
+            make_currents(summed, work, part, frame, room[frame]);
+        for (int step = 0; step < SPAN; step++)
+            staged.values[step] = (const u32v *)room[step < work->frames ? step : 0];
+        part = &staged;
+    }
+    choose_bytes(false, work, part);
+}
+
+OUT_OF_LINE void finish_sums(const job *work, const piece *part) {
+    if (is_direct(work->op))
+        choose_bytes(true, work, part);
+    else
+        finish_in_stages(true, work, part);
+}
+
+/* Point each step of a piece at its frame. They lie `apart` vectors from one another. */
+INLINE void set_frames(piece *part, const job *work, const void *first, size_t apart) {
+    UNROLL for (int step = 0; step < SPAN; step++)
+        part->values[step] = (const u32v *)first + (step < work->frames ? step * apart : 0);
 }

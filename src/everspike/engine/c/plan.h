@@ -1,8 +1,8 @@
-/* What the packer, the runner and the kernels share.
+/* A plan's operations, and what the runner and the kernels share. engine/packing.py writes these.
 
-   A block is as many output channels as a vector has bytes. Its int32 sums fill four vectors, and
-   lane i of vector j holds channel 4i + j. In that order, weights widen from bytes and spikes
-   narrow to bytes by shifts alone, so no kernel has to shuffle. */
+   Bytes lie as (frame, row, column, channel), and signed ones are stored plus 128. Currents and
+   membranes are floats in the same order, with the channels rounded up to whole pairs. A pair is
+   two vectors of 32-bit lanes, and a block is two pairs: as many channels as a vector has bytes. */
 #ifndef EVERSPIKE_PLAN_H
 #define EVERSPIKE_PLAN_H
 
@@ -17,90 +17,81 @@
 #pragma GCC visibility push(hidden)
 
 enum {
-    SPAN = 4,            /* steps that pass through the layers together */
-    PLANES = 7,          /* event lists that a full span is split into: see lists.h */
-    TILE_BLOCKS = 4,     /* blocks that the event kernel keeps in registers */
-    MAX_EVENT = 1 << 24, /* an event has 24 bits for its position */
-    SHORT_BURST = 8,     /* the longest that is quicker to count level by level */
-    SLACK = 128,         /* bytes after a buffer that whole vectors may run into */
+    MAGIC = 0x31505345, /* "ESP1" */
+    SPAN = 4,           /* the most steps that pass through the network together */
 };
 
-/* Weights for the event kernel: (tile, input, channel within the tile). */
+/* The operations. Those up to ES_SPIKE_PRODUCT make currents, and then finish them. */
+enum {
+    ES_CONVOLVE,
+    ES_DEPTHWISE,
+    ES_RELAY,
+    ES_MAX_CURRENTS,
+    ES_SPIKE_PRODUCT,
+    ES_LOAD,
+    ES_ADD_BYTES,
+    ES_SUM_BYTES,
+    ES_MAX_BYTES,
+    ES_GATHER,
+    ES_KINDS
+};
+
+/* How currents become bytes. ES_UNIT is one step of neurons whose thresholds are all 1. */
+enum { ES_NO_BYTES, ES_ROUND, ES_UNIT, ES_LIF, ES_BURST };
+
+/* Where a signal lies in memory, with 0 for none. Every step sees a still signal's only frame. */
 typedef struct {
-    size_t inputs;
-    int tiles, tile_blocks;
-    uint8_t *weights;
-} event_weights;
+    uint32_t offset, frame_bytes;
+} tensor;
 
 typedef struct {
-    int height, width, channels;
+    uint32_t height, width, channels;
 } shape;
 
-typedef struct layer {
-    shape source, padded, output; /* padded is the source after pooling and padding */
-    shape fired;                  /* the output after any max pool */
-    int rows, columns, pool_height, pool_width, stride, padding, burst;
-    float leak;
-    int peak;             /* the largest pooled input */
-    int blocks;
-    int groups;           /* groups of four inputs in one row of the kernel */
-    es_kernel kernel;
-    event_weights events; /* inputs run in the order (column, row, channel) */
-    int8_t *dense;        /* (block, half, row, group, vector of the half, lane, input) */
-    float *neurons;       /* (block, scale | bias | threshold | shortcut's scale, vector, lane) */
-    uint8_t *fill;        /* a whole padded row, or NULL for zeros */
-    es_sources sources;   /* none for the first layer, and at least one for any other */
-    int shortcut;         /* a layer, or -1 */
-    struct layer *projection; /* the shortcut's convolution, which has no neurons; or NULL */
-    bool max_pool;
-    bool plain;           /* its sums go straight to neurons with short bursts */
-    int buffer;           /* where its spikes stay until their last reader has run */
-} layer;
+typedef struct {
+    uint32_t kind, still;  /* a still operation works on one frame, in the first span alone */
+    tensor sources[3];
+    tensor added_currents, added_bytes; /* either may add to the operation's own currents */
+    tensor currents, output;            /* where to keep currents, and where to write bytes */
+    shape source, result;
+    uint32_t rows, columns, down, across, padding; /* the window, and its strides */
+    uint32_t peak;                                 /* the largest byte in the source */
+    uint32_t finish, burst, added_zero;
+    uint32_t membranes; /* in memory, or 0 if no other span needs them */
+    uint32_t tiles, tile_blocks, heads;
+    /* Offsets in the plan, with 0 for none. engine/weights.py gives their layouts. */
+    uint32_t dense, events, start, fill, neurons;
+    float leak, scale;
+} operation;
 
 typedef struct {
     size_t first, end;
 } range;
 
-/* One thread's part of one layer's work for one span of one sample. */
+/* One thread's part of one operation, for one span of one sample. */
 typedef struct {
-    const layer *layer;
-    range rows;            /* of the output */
-    int frames, steps;     /* the source has one frame or a frame a step */
-    const uint8_t *source;
-    uint8_t *spikes;
-    float *membranes;      /* (pixel, block, vector, lane), or NULL if no other span needs them */
-    uint32_t *held;        /* the same layout: where to keep a still frame's sums, or NULL */
-    float *currents;       /* (frame, pixel, block, vector, lane): in place of firing, or NULL */
-    const void *shortcut;  /* spikes, or the projection's currents; or NULL */
-    uint8_t *padded, *planes;
-    uint32_t *events, *starts;
+    const operation *op;
+    const uint8_t *plan, *input;
+    uint8_t *memory, *scratch;
+    range rows;        /* of the result */
+    int frames, steps; /* of the currents, and of the spikes */
 } job;
 
-typedef struct {
+struct es_path {
     const char *name;
-    int vector_bytes;
+    /* The bytes in a vector, plus ES_FLIPPED if the dense kernels take 128 from each input. */
+    uint32_t layout;
+    /* What a dot4 costs, in units of adding one vector of weights for one spike. */
+    float dot_cost;
     bool (*supported)(void);
-    void (*convolve)(const job *job); /* and fire */
-    void (*refire)(const job *job);   /* fire on the held sums */
-    void (*fire_largest)(const job *job); /* on the max pool of the job's currents */
-    /* Multiply one byte for each input by the weights, into those whole tiles of sums. */
-    void (*multiply)(const event_weights *weights, range tiles, const uint8_t *values,
-                     uint32_t *events, uint32_t *sums);
-} path;
-
-extern const path es_avx512, es_avx2, es_portable;
-
-struct es_plan {
-    const path *path;
-    shape input;
-    int frames, steps, depth;
-    int pool_height, pool_width, features;
-    int buffers;
-    es_sources sources; /* the readout's */
-    event_weights readout;
-    es_sizes sizes;
-    layer layers[];
+    void (*run[ES_KINDS])(const job *work);
+    /* Add those tiles of the pooled values times the readout's weights to the products. */
+    void (*read_out)(const es_engine *engine, range tiles);
+    /* The scratch memory of an operation, or with NULL of the readout. */
+    size_t (*scratch_bytes)(const es_plan *plan, const operation *op);
 };
+
+enum { ES_FLIPPED = 256 };
 
 static inline size_t pixels(shape of) { return (size_t)of.height * of.width; }
 static inline size_t volume(shape of) { return pixels(of) * of.channels; }
@@ -110,21 +101,22 @@ static inline size_t round_up(size_t value, size_t to) { return divide_up(value,
 static inline size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
-/* The rows or columns, out of `count`, that those of a max pool draw on. */
-static inline range windows_of(range pooled, size_t count) {
-    return (range){larger(2 * pooled.first, 1) - 1, smaller(2 * pooled.end, count)};
+static inline const operation *operations_of(const es_plan *plan) {
+    return (const operation *)(plan + 1);
 }
 
-/* Where a channel sits among the sums of its blocks. */
-static inline size_t slot_of(size_t channel, size_t vector_bytes) {
-    size_t within = channel & (vector_bytes - 1);
-    return channel - within + within % 4 * (vector_bytes / 4) + within / 4;
+static inline const void *constant(const job *work, uint32_t offset) { return work->plan + offset; }
+
+static inline uint8_t *frame_of(const job *work, tensor of, size_t frame) {
+    return work->memory + of.offset + frame * of.frame_bytes;
 }
 
-/* The room that lists.h needs for one padded row's planes, events and their starts. */
-static inline size_t plane_room(const layer *of) { return round_up(row_bytes(of->padded), 64); }
-static inline size_t event_room(const layer *of) { return PLANES * row_bytes(of->padded) + SLACK; }
-static inline size_t start_room(const layer *of) { return PLANES * (size_t)of->padded.width + 1; }
+/* The rows or columns of the source, out of `count`, under the window at `position`. */
+static inline range under(size_t position, size_t stride, size_t window, size_t padding,
+                          size_t count) {
+    size_t start = position * stride;
+    return (range){larger(start, padding) - padding, smaller(start + window - padding, count)};
+}
 
 #pragma GCC visibility pop
 

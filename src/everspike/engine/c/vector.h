@@ -1,8 +1,9 @@
 /* Vectors of VECTOR_BYTES bytes, in the notation that GCC and Clang share.
 
    Each path's file sets that width, includes this, defines the few operations that the notation
-   cannot express well (portable.c documents them), and then includes kernels.h. */
+   cannot express well (plain.h documents them), and then includes its kernels. */
 #define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 8")
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES), may_alias))
 
@@ -14,19 +15,22 @@ typedef int16_t i16v VECTOR;
 typedef int32_t i32v VECTOR;
 typedef float f32v VECTOR;
 
-enum { LANES = VECTOR_BYTES / 4 };
+enum { LANES = VECTOR_BYTES / 4, PAIR = 2 * LANES };
 
 INLINE u8v load(const void *from) {
     u8v value;
-    memcpy(&value, from, sizeof value);
+    __builtin_memcpy(&value, from, sizeof value);
     return value;
 }
 
-INLINE void store(void *to, u8v value) { memcpy(to, &value, sizeof value); }
+INLINE void store(void *to, u8v value) { __builtin_memcpy(to, &value, sizeof value); }
+
+INLINE f32v floats(float value) { return value - (f32v){0}; }
+INLINE f32v to_floats(u32v sums) { return __builtin_convertvector((i32v)sums, f32v); }
 
 /* Stop an x86 compiler from loading a vector again for each instruction that uses it. */
 INLINE u16v in_register(u16v value) {
-#ifdef __x86_64__
+#if defined __x86_64__ && VECTOR_BYTES >= 16
     __asm__("" : "+v"(value));
 #endif
     return value;

@@ -1,0 +1,125 @@
+"""Lay weights and each channel's constants out for one path's kernels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from everspike.errors import ModelError
+from everspike.graph import Conv
+
+FLIPPED = 256
+"""Part of a path's layout: its dense kernels take 128 from each input."""
+TILE_BLOCKS = 4
+MOST_UNGROUPED = 1 << 28
+
+
+def round_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit
+
+
+def padded(array: np.ndarray, axis: int, unit: int) -> np.ndarray:
+    """With zeros, to a multiple of `unit` along the axis."""
+    if array.shape[axis] % unit == 0:
+        return array
+    shape = list(array.shape)
+    shape[axis] = round_up(shape[axis], unit)
+    grown = np.zeros(shape, array.dtype)
+    grown[tuple(map(slice, array.shape))] = array
+    return grown
+
+
+def ungrouped(conv: Conv) -> np.ndarray:
+    """The weight of the same convolution in one group, with zeros between the groups."""
+    if conv.groups == 1:
+        return conv.weight
+    if conv.weight.size * conv.groups > MOST_UNGROUPED:
+        raise ModelError("a grouped convolution is too large for the engine, unless depthwise")
+    rows, columns, members, outputs = conv.weight.shape
+    groups = np.arange(outputs) // (outputs // conv.groups) == np.arange(conv.groups)[:, None]
+    return (conv.weight[:, :, None] * groups[:, None]).reshape(rows, columns, -1, outputs)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What packing needs to know of a path. c/plan.h defines pairs and blocks."""
+
+    code: int
+    dot_cost: float = 0
+
+    @property
+    def vector(self) -> int:
+        """In bytes."""
+        return self.code % FLIPPED
+
+    @property
+    def pair(self) -> int:
+        """In channels."""
+        return self.vector // 2
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.vector == 4
+
+    def tiling(self, channels: int) -> tuple[int, int]:
+        """The event kernel's tiles, and the blocks in each."""
+        blocks = -(-channels // self.vector)
+        tiles = -(-blocks // TILE_BLOCKS)
+        return tiles, TILE_BLOCKS if self.is_scalar else -(-blocks // tiles)
+
+    def events(self, weight: np.ndarray) -> np.ndarray:
+        """(tile, input, channel within the tile), from a weight with four axes.
+
+        A scalar path's inputs run as in the graph, and each weight is plus 128. Otherwise they run
+        as (column, row, channel), byte 4i + j of a block is lane i of its vector j, and the even
+        bytes, which have no sign in their words, are plus 128.
+        """
+        tiles, blocks = self.tiling(weight.shape[-1])
+        weight = padded(weight, 3, tiles * blocks * self.vector).view(np.uint8)
+        if self.is_scalar:
+            return weight.reshape(-1, tiles, blocks * self.vector).swapaxes(0, 1) ^ 128
+        vectors = weight.reshape(*weight.shape[:3], tiles, blocks, 4, -1)
+        return _words(np.moveaxis(vectors.transpose(3, 1, 0, 2, 4, 5, 6), 5, 0), 0x00800080)
+
+    def dense(self, weight: np.ndarray) -> np.ndarray:
+        """(pair, row, group, channel, input within the group), with four inputs to a group."""
+        rows = padded(padded(weight.reshape(len(weight), -1, weight.shape[3]), 1, 4), 2, self.pair)
+        groups = rows.view(np.uint8).reshape(-1, 4, rows.shape[2] // self.pair, self.pair)
+        return _words(groups.transpose(1, 2, 0, 3))
+
+    def depthwise(self, weight: np.ndarray) -> np.ndarray:
+        """(pair, phase, stack, column, channel, row within the stack): see c/depthwise.h."""
+        if self.is_scalar:
+            return weight
+        weight = padded(weight[:, :, 0], 2, self.pair)
+        rows, columns, channels = weight.shape
+        phases = np.zeros((4, round_up(rows + 3, 4), columns, channels), np.int8)
+        for phase in range(4):
+            phases[phase, phase : phase + rows] = weight
+        stacks = phases.view(np.uint8).reshape(4, -1, 4, columns, channels // self.pair, self.pair)
+        return _words(stacks.transpose(2, 4, 0, 1, 3, 5))
+
+    def start(self, weight: np.ndarray, zero: int) -> np.ndarray:
+        """The int32 that each sum starts from, to make up for inputs that are stored plus `zero`."""
+        lost = 128 * (self.code >= FLIPPED) - zero
+        sums = weight.sum((0, 1, 2), np.int32) if lost else np.zeros(weight.shape[3], np.int32)
+        return padded(lost * sums, 0, max(self.pair, 16))
+
+    def neurons(self, channels: int, *parts: np.ndarray | None) -> np.ndarray:
+        """(pair, part, channel), as float32. A part that is None holds zeros."""
+        table = np.zeros((len(parts), round_up(channels, self.pair)), np.float32)
+        table[2] = 1  # Spare channels divide by their thresholds too.
+        for row, part in zip(table, parts, strict=True):
+            if part is not None:
+                row[:channels] = part
+        return table.reshape(len(parts), -1, self.pair).swapaxes(0, 1)
+
+
+def _words(planes: np.ndarray, flips: int = 0) -> np.ndarray:
+    """Interleave four planes of bytes, which is quicker by plane than as one transposition."""
+    result = np.empty((*planes.shape[1:], 4), np.uint8)
+    for index, plane in enumerate(planes):
+        result[..., index] = plane
+    words = result.view("<u4")
+    if flips:
+        words ^= flips
+    return words
