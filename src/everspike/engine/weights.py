@@ -34,7 +34,7 @@ def ungrouped(conv: Conv) -> np.ndarray:
         return conv.weight
     if conv.weight.size * conv.groups > MOST_UNGROUPED:
         raise ModelError("a grouped convolution is too large for the engine, unless depthwise")
-    rows, columns, members, outputs = conv.weight.shape
+    rows, columns, _, outputs = conv.weight.shape
     groups = np.arange(outputs) // (outputs // conv.groups) == np.arange(conv.groups)[:, None]
     return (conv.weight[:, :, None] * groups[:, None]).reshape(rows, columns, -1, outputs)
 
@@ -99,7 +99,7 @@ class Layout:
         return _words(stacks.transpose(2, 4, 0, 1, 3, 5))
 
     def start(self, weight: np.ndarray, zero: int) -> np.ndarray:
-        """The int32 that each sum starts from, to make up for inputs that are stored plus `zero`."""
+        """The int32 that each sum starts from, which makes up for inputs stored plus `zero`."""
         lost = 128 * (self.code >= FLIPPED) - zero
         sums = weight.sum((0, 1, 2), np.int32) if lost else np.zeros(weight.shape[3], np.int32)
         return padded(lost * sums, 0, max(self.pair, 16))
