@@ -44,9 +44,9 @@ def test_learn_predict_evaluate_info_and_forget(model_file, new):
     assert f"{right:.1%}" in succeed("evaluate", model_file, new)
     card = json.loads(succeed("info", model_file, "--json"))
     assert card["classes"] == [f"shape {shape}" for shape in range(5)]
-    assert (card["method"], card["format_version"]) == ("whitened", 2)
+    assert (card["method"], card["format_version"]) == ("whitened", 3)
     assert "shape 4 (5)" in succeed("info", model_file)
-    assert "skipped 10 repeats" in succeed("learn", model_file, new)
+    assert "Skipped 10 repeats" in everspike("learn", model_file, new).err
     succeed("forget", model_file, "shape 3", "shape 4")
     assert model_file.read_bytes() == original
 
@@ -56,7 +56,7 @@ def test_a_name_and_an_output_path(model_file, new, tmp_path):
     succeed(
         "learn", model_file, "--name", "horse", new / "shape 3", new / "shape 4/0.png", "-o", other
     )
-    assert load(other).state.taught["horse"].count == 6
+    assert load(other).state.bank["horse"].count == 6
     assert model_file.read_bytes() == original
 
 
@@ -104,11 +104,11 @@ def test_predict_reports_the_good_files_and_names_the_bad(model_file, new):
 
 
 def test_names_stay_text_in_the_terminal(model_file, tmp_path):
-    name, picture = "[bold]马 \x1b[2J\tx\n", tmp_path / "\x1b[31m.png"
+    name, picture = "[bold]马 \x1b[2J\t\nx", tmp_path / "\x1b[31m.png"
     Image.fromarray(drawing(9, 0)).save(picture)
     succeed("learn", model_file, "--name", name, picture)
     for shown in (succeed("predict", model_file, picture), succeed("info", model_file)):
-        assert r"[bold]马 \x1b[2J\tx\n" in shown
+        assert r"[bold]马 \x1b[2J\t\nx" in shown
         assert "\x1b" not in shown
     assert lines(succeed("predict", model_file, picture, "--json"))[0]["label"] == name
 

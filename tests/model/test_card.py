@@ -1,13 +1,13 @@
 """What `info` says of a model, and the samples that a file keeps only on request."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import drawings, refusal, succeed
+from samples import changed, drawings, refusal, succeed
 
-from everspike import Model, ModelError, load
+from everspike import Model, load
+from everspike.bank import digest
 
 
 def card(path):
@@ -16,16 +16,17 @@ def card(path):
 
 def test_the_card_gives_size_sparsity_and_origin(model, model_file):
     found, network = card(model_file), model.state.network
-    weights = np.concatenate([part.weight.ravel() for part in (*network.layers, network.readout)])
+    parts = [node.weights for node in network.nodes if node.weights is not None]
+    weights = np.concatenate([part.ravel() for part in (*parts, network.readout.weight)])
     assert (found["bytes"], found["origin"]) == (len(model_file.read_bytes()), None)
     assert found["network"]["weights"] == len(weights)
-    # The sample model claims one spike in each of three stages, over four steps.
+    spikes = sum(cost.spikes for cost in model.state.base_costs)
     assert found["sparsity"] == pytest.approx(
-        {"firing_rate": 3 / (4 * 12 * (16 * 16 + 8 * 8)), "zero_weights": np.mean(weights == 0)}
+        {"firing_rate": spikes / (4 * 12 * (16 * 16 + 8 * 8)), "zero_weights": np.mean(weights == 0)}
     )
     assert "trained from scratch" in succeed("info", model_file)
     origin = {"name": "zoo/net\x1b", "revision": "abc", "licence": "apache-2.0"}
-    Model(replace(model.state, training={"origin": origin})).save(model_file)
+    changed(model, training={"origin": origin}).save(model_file, force=True)
     assert card(model_file)["origin"] == origin
     assert r"zoo/net\x1b, revision abc, licence apache-2.0" in succeed("info", model_file)
 
@@ -34,15 +35,17 @@ def test_the_card_gives_size_sparsity_and_origin(model, model_file):
 def keeping(model, tmp_path):
     model.learn_classes({"new": drawings(5), "shape 0": drawings(6)})
     model.save(tmp_path / "plain.espk")
-    frames = np.stack([*map(model.state.format.prepare, drawings(5))])
-    kept = {"new": frames[:2], "shape 0": frames[2:4], "shape 1": frames[4:]}
-    Model(replace(model.state, kept=kept)).save(tmp_path / "keeping.espk")
+    model.learn_classes({"new": drawings(5)[:2], "shape 0": drawings(6)[:1]}, keep=True)
+    frames = [*map(model.state.format.prepare, drawings(9))]
+    kept = {"shape 0": frames[:2], "shape 1": frames[2:3]}
+    kept = {name: {digest(each): each for each in kept[name]} for name in kept}
+    Model(model.state.with_bank(model.state.bank.taught({}, kept))).save(tmp_path / "keeping.espk")
     return tmp_path / "keeping.espk"
 
 
 def test_kept_samples_are_shown_and_leave_the_file_with_their_class(keeping):
-    assert "5 samples in the file: new (2), shape 0 (2), shape 1 (1)" in succeed("info", keeping)
-    pixels = load(keeping).state.kept["new"].tobytes()
+    assert "6 samples in the file: new (2), shape 0 (3), shape 1 (1)" in succeed("info", keeping)
+    pixels = load(keeping).state.format.prepare(drawings(5)[0]).tobytes()
     assert pixels in keeping.read_bytes()
     succeed("forget", keeping, "new", "shape 0", "--taught-only")
     assert card(keeping)["kept_samples"] == {"shape 0": 2, "shape 1": 1}
@@ -56,18 +59,11 @@ def test_kept_samples_can_go_while_every_class_stays(keeping, tmp_path):
     assert "choose one" in refusal("forget", keeping, "--kept-only", "--base")
     assert "horse" in refusal("forget", keeping, "new", "horse", "--kept-only")
     assert "2 kept samples" in succeed("forget", keeping, "new", "--kept-only")
-    assert "3 kept samples" in succeed("forget", keeping, "--kept-only")
+    assert "4 kept samples" in succeed("forget", keeping, "--kept-only")
     assert keeping.read_bytes() == (tmp_path / "plain.espk").read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("name", "shape", "kind"),
-    [
-        ("horse", (1, 1, 16, 16, 1), "u1"),
-        ("shape 0", (1, 16, 16, 1), "u1"),
-        ("shape 0", (1, 1, 16, 16, 1), "f4"),
-    ],
-)
-def test_kept_samples_must_fit_a_class_and_the_input(model, name, shape, kind):
-    with pytest.raises(ModelError, match="kept samples"):
-        replace(model.state, kept={name: np.zeros(shape, kind)})
+def test_no_sample_is_stored_unless_asked_for(model, model_file):
+    model.learn("new", drawings(5))
+    model.save(model_file)
+    assert model.state.format.prepare(drawings(5)[0]).tobytes() not in model_file.read_bytes()

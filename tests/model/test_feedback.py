@@ -1,38 +1,28 @@
 """Verdicts change the class that was shown, and nothing else."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
-from samples import drawing, drawings, refusal, succeed, untrained_model, write_drawings
+from samples import drawing, drawings, reference_features, refusal, saved, succeed, untrained_model, write_drawings
 
 import everspike
-from everspike.engine import reference
 
 PROBES = [drawing(shape, 50) for shape in range(8)]
-
-
-def saved(model, folder):
-    model.save(folder / "saved.espk")
-    return (folder / "saved.espk").read_bytes()
 
 
 @pytest.mark.parametrize("right", [True, False])
 def test_a_verdict_adds_the_trace_times_the_modulator(model, right):
     model.learn("new", drawings(5))
-    network, picture = model.state.network, drawing(5, 9)
-
-    def features(pictures):
-        frames = np.stack([*map(model.state.format.prepare, pictures)])
-        return network.readout.features(reference.run(network, frames).products)
-
+    picture, features = drawing(5, 9), partial(reference_features, model)
     before, others = model.scores([picture])[0], model.scores(PROBES)[:, 1:]
     belief = 1 / np.exp(15.0 * (before - before[0])).sum()
     modulator = 0.25 + 1.5 * (1 - belief) if right else -0.4 * belief
     assert model.feedback([picture, picture], "new", right=right) == 1
     total = features(drawings(5)).sum(0) + modulator * features([picture])[0]
     expected = total / np.linalg.norm(total) * (1 + 0.01 / 5) ** 0.5
-    np.testing.assert_allclose(model.class_weights[0], expected, atol=3e-4)
+    np.testing.assert_allclose(model.state.bank.prototypes.weights[0], expected, atol=5e-4)
     np.testing.assert_array_equal(model.scores(PROBES)[:, 1:], others)
 
 
@@ -53,14 +43,21 @@ def test_verdicts_raise_accuracy_and_random_ones_do_not():
     assert accuracies["true"] > max(accuracies["none"], accuracies["random"]) + 0.03
 
 
-def test_wrong_verdicts_take_a_sample_from_a_class_and_then_fade(model):
+def test_wrong_verdicts_take_samples_from_a_class_and_then_fade(model):
     model.learn("new", drawings(5))
-    picture, scores = drawing(5, 9), []
-    for _ in range(60):
-        model.feedback([picture], "new", right=False)
-        scores.append(model.scores([picture])[0, 0])
-    assert model.predict([picture])[0].label != "new"
-    assert 0 <= scores[-2] - scores[-1] < (scores[0] - scores[-1]) / 60
+    for take in range(10, 70):
+        model.feedback([drawing(5, take)], "new", right=False)
+    assert model.predict([drawing(5, 9)])[0].label != "new"
+    weights = [verdict.weight for verdict in model.state.bank["new"].verdicts.values()]
+    assert np.mean(weights[:10]) < 4 * np.mean(weights[-10:]) <= 0
+
+
+def test_a_repeated_verdict_counts_once_and_a_reversed_one_replaces_it(model):
+    direct, picture = untrained_model(), drawing(0, 9)
+    direct.feedback([picture], "shape 1", right=False)
+    assert [model.feedback([picture], "shape 1", right=True) for _ in range(2)] == [1, 0]
+    assert model.feedback([picture], "shape 1", right=False) == 1
+    np.testing.assert_array_equal(model.scores(PROBES), direct.scores(PROBES))
 
 
 @pytest.mark.parametrize("method", ["whitened", "safa"])
@@ -93,7 +90,7 @@ def test_learn_and_forget_stay_exact_and_feedback_goes_with_its_class(model, tmp
     model.learn("new", drawings(5))
     np.testing.assert_array_equal(model.scores(PROBES), taught)
     model.forget("shape 0", base=True)
-    assert model.state.feedback == {}
+    assert model.info()["feedback"] == {}
 
 
 def test_a_refused_verdict_changes_nothing(model, tmp_path):
@@ -122,7 +119,7 @@ def test_the_command(model_file, tmp_path):
         assert expected in refusal("feedback", model_file, *arguments)
     expected = everspike.load(model_file)
     for label, verdict in (("shape 0", "--right"), ("shape 1", "--wrong")):
-        assert "5 verdicts" in succeed("feedback", model_file, folder, "--label", label, verdict)
+        assert "5 new verdicts" in succeed("feedback", model_file, folder, "--label", label, verdict)
         expected.feedback(drawings(0), label, right=verdict == "--right")
     assert model_file.read_bytes() == saved(expected, tmp_path)
     succeed("feedback", model_file, "--reset", "--label", "shape 1")

@@ -1,17 +1,10 @@
 import numpy as np
 import pytest
-from samples import drawing, drawings, untrained_model
+from samples import drawing, drawings, reference_features, saved, untrained_model
 
 import everspike
-from everspike.engine import reference
-from everspike.model import reports
 
 PROBES = [drawing(shape, 50) for shape in range(8)]
-
-
-def saved(model, folder):
-    model.save(folder / "saved.espk")
-    return (folder / "saved.espk").read_bytes()
 
 
 def by_class(model):
@@ -20,13 +13,7 @@ def by_class(model):
 
 def test_a_score_is_the_cosine_to_the_class_mean_times_its_gain(model):
     model.learn("new", drawings(5))
-    network, form = model.state.network, model.state.format
-
-    def features(pictures):
-        products = reference.run(network, np.stack([*map(form.prepare, pictures)])).products
-        return products * network.readout.scale + network.readout.bias
-
-    mean, probes = features(drawings(5)).mean(0), features(PROBES)
+    mean, probes = reference_features(model, drawings(5)).mean(0), reference_features(model, PROBES)
     cosines = probes @ mean / np.linalg.norm(probes, axis=1) / np.linalg.norm(mean)
     np.testing.assert_allclose(by_class(model)["new"], cosines * (1 + 0.01 / 5) ** 0.5, atol=1e-3)
 
@@ -86,7 +73,7 @@ def test_a_failed_lesson_changes_nothing(method, tmp_path):
 def test_a_base_class_gains_examples_and_can_lose_just_those(model):
     before = by_class(model)
     model.learn("shape 0", drawings(6))
-    assert reports.describe(model)["examples"]["shape 0"] == 25
+    assert model.info()["examples"]["shape 0"] == 25
     assert by_class(model)["shape 0"] != before["shape 0"]
     with pytest.raises(everspike.ModelError, match="--base"):
         model.forget("shape 0")
@@ -153,20 +140,20 @@ def test_total_accuracy_is_the_weighted_mean_with_every_class_a_candidate(model)
     labels = {name: [p.label for p in model.predict(group)] for name, group in test.items()}
     base, new = (found.count(name) / len(found) for name, found in labels.items())
     assert "shape 1" in labels["shape 3"]
-    result = reports.evaluate(model, test)
+    result = model.evaluate(test)
     assert (result["samples"], result["base_accuracy"], result["new_accuracy"]) == (17, base, new)
     assert result["accuracy"] == pytest.approx((7 * base + 10 * new) / 17)
     assert result["harmonic_mean"] == pytest.approx(2 / (1 / base + 1 / new))
-    only_base = reports.evaluate(model, {"shape 0": drawings(0)})
+    only_base = model.evaluate({"shape 0": drawings(0)})
     assert only_base["new_accuracy"] is only_base["harmonic_mean"] is None
 
 
 def test_early_exit_stops_at_the_first_step_or_runs_to_the_end(model):
     assert model.predict(PROBES, early_exit=9) == model.predict(PROBES)
-    first_step = next(model.engine.steps(model.state.format.prepare(PROBES[0])))
+    first_step = next(model.extractor.engine.steps(model.state.format.prepare(PROBES[0])))
     feature = model.state.network.readout.features(4 * first_step)
     early = model.predict(PROBES[:1], early_exit=0)[0]
-    tally = model.state.base[early.label]
+    tally = model.state.bank[early.label].base
     mean = model.state.network.readout.features(tally.total / tally.count)
     cosine = feature @ mean / np.linalg.norm(feature) / np.linalg.norm(mean)
     assert early.score == pytest.approx(cosine, abs=2e-3)

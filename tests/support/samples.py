@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 from everspike import cli
 from everspike.assemble import measured
 from everspike.bank import Calibration, Lessons, Tally
+from everspike.engine import reference
 from everspike.fewshot.safa import Safa
 from everspike.graph import INPUT, Builder, Conv, Fire, Readout
 from everspike.inputs import Encoder, ImageFormat
@@ -104,6 +105,19 @@ def untrained_model(method="whitened", form=None, code="direct", seed=0, burst=1
     if method == "safa":
         return as_safa(model)
     return changed(model, calibration=Calibration(noise=0.01, known_score=0.5))
+
+
+def saved(model, folder):
+    """The bytes of the model's file."""
+    (folder / "saved.espk").unlink(missing_ok=True)
+    model.save(folder / "saved.espk")
+    return (folder / "saved.espk").read_bytes()
+
+
+def reference_features(model, pictures):
+    """By the NumPy reference, after the readout's scale and bias."""
+    network, frames = model.state.running, np.stack([*map(model.state.format.prepare, pictures)])
+    return network.readout.features(reference.run(network, frames).products)
 
 
 class Outcome(NamedTuple):

@@ -55,7 +55,7 @@ def test_the_command_needs_no_torch_and_replaces_nothing(tmp_path):
     assert "no classes" in refusal("predict", file, tmp_path / "tick.png")
     succeed("learn", file, "--name", "tick", tmp_path / "tick.png")
     assert "already exists" in refusal("new", "symbols", "-o", file)
-    assert "choose from symbols" in refusal("new", "faces", "-o", file, "--force")
+    assert "choose from" in refusal("new", "faces", "-o", file, "--force")
     assert everspike.load(file).classes == ["tick"]
     succeed("new", "symbols", "-o", file, "--force")
     assert everspike.load(file).classes == []

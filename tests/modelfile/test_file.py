@@ -7,16 +7,16 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import load_file
 from samples import drawings, refusal, untrained_model, write_drawings
 
 import everspike
-from everspike.model import container, layout, reports
+from everspike.modelfile import container, layout
 
 FUZZ = int(os.environ.get("EVERSPIKE_FUZZ", "1"))
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -28,12 +28,12 @@ def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):
         assert file.get_tensor("network/0/weight").dtype == np.int8
     blanked = model_file.read_bytes().replace(metadata["checksum"].encode(), b"0" * 64)
     assert hashlib.sha256(blanked).hexdigest() == metadata["checksum"]
-    assert metadata["format_version"] == 2
+    assert metadata["format_version"] == 3
 
 
 RELEASED = [
     (version, name, expected)
-    for version in range(1, container.FORMAT_VERSION + 1)
+    for version in (1, 2)
     for name, expected in json.loads(
         (FIXTURES / f"format-{version}/expected.json").read_text("utf-8")
     ).items()
@@ -44,25 +44,20 @@ RELEASED = [
 def test_files_of_every_released_format_open_whole(version, name, expected, tmp_path):
     folder = FIXTURES / f"format-{version}"
     model, probe = everspike.load(folder / f"{name}.espk"), folder / expected["probe"]
-    card, scores = reports.describe(model), model.scores([probe])
+    card, scores = model.info(), model.scores([probe])
     assert (card["format_version"], card["examples"]) == (version, expected["examples"])
     for key, unused in (("adaptation", None), ("feedback", {}), ("kept_samples", {})):
         assert card[key] == expected.get(key, unused)
-    np.testing.assert_allclose(scores[0], expected["scores"], atol=0.01)
+    np.testing.assert_allclose(scores[0], expected["scores"], atol=1e-3)
     assert model.learn("taught", [probe]) == 0
 
     model.save(tmp_path / "again.espk")
     again = everspike.load(tmp_path / "again.espk")
-    assert reports.describe(again) == card | {"format_version": container.FORMAT_VERSION}
+    assert again.info() == card | {"format_version": container.FORMAT_VERSION}
     np.testing.assert_array_equal(again.scores([probe]), scores)
-    old, new = map(load_file, (folder / f"{name}.espk", tmp_path / "again.espk"))
-    np.testing.assert_equal({key: new[key] for key in old}, old)
-
-
-def test_a_graph_comes_back_with_tuples():
-    network = everspike.load(FIXTURES / "format-2/graph.espk").state.network
-    assert (network.layers[0].fill, network.layers[3].sources) == ((9,), (1, 2))
-    assert (network.readout.sources, network.readout.pool) == ((3,), (2, 2))
+    assert again.learn("another", [probe]) == 1
+    if card["method"] == "whitened":
+        np.testing.assert_array_equal(again.scores([probe])[:, 1:], scores)
 
 
 def test_every_flipped_byte_and_every_cut_is_detected():
@@ -128,10 +123,18 @@ def tamper(description, arrays, random):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["1/image-safa", "1/sound", "1/events", "2/graph"])
+@pytest.mark.parametrize("name", ["1/image-safa", "1/sound", "1/events", "2/graph", None])
 def test_an_inconsistent_file_with_a_valid_checksum_is_refused_or_works(name):
     refused, cases = 0, 400 * FUZZ
-    original = layout.flatten(everspike.load(FIXTURES / f"format-{name}.espk").state)
+    if name is None:
+        model = everspike.load(FIXTURES / "format-2/graph.espk")
+        model.learn("new", drawings(5), keep=True)
+        model.feedback(drawings(6), "new", right=False)
+        model.calibrate(drawings(7, range(20)))
+        original = layout.flatten(model.state)
+    else:
+        original = container.read(FIXTURES / f"format-{name}.espk")
+        del original[0]["checksum"]
     for seed in range(cases):
         random, (description, arrays) = np.random.default_rng(seed), copy.deepcopy(original)
         for _ in range(random.integers(1, 3)):
@@ -142,10 +145,20 @@ def test_an_inconsistent_file_with_a_valid_checksum_is_refused_or_works(name):
             )
             frames = random.integers(0, 256, model.state.format.shape, np.uint8)
             assert model.classify([frames])[0].label in model.classes
-            json.dumps(reports.describe(model))
+            json.dumps(model.info())
         except everspike.ModelError:
             refused += 1
     assert cases / 2 < refused < cases
+
+
+def test_a_large_file_of_another_kind_is_refused_unread(tmp_path):
+    with (tmp_path / "long.wav").open("wb") as file:
+        file.write(b"RIFF\x24\x00\x00\x30WAVEfmt ")
+        file.truncate(900 << 20)
+    tracemalloc.start()
+    assert "long.wav: not an Everspike model" in refusal("info", tmp_path / "long.wav")
+    assert tracemalloc.get_traced_memory()[1] < 20 << 20
+    tracemalloc.stop()
 
 
 def test_a_full_disk_leaves_the_old_model(model_file, tmp_path, monkeypatch):
@@ -173,7 +186,7 @@ def test_eight_simultaneous_commands_leave_all_eight_classes(model_file, tmp_pat
     command = [sys.executable, "-m", "everspike", "learn", model_file, "--name"]
     running = [subprocess.Popen([*command, folder.name, folder]) for folder in folders]
     assert [process.wait() for process in running] == [0] * 8
-    assert sorted(everspike.load(model_file).state.taught) == [folder.name for folder in folders]
+    assert everspike.load(model_file).info()["new_classes"] == [folder.name for folder in folders]
 
 
 def test_killing_learn_at_200_moments_leaves_the_old_model_or_the_new(tmp_path):
