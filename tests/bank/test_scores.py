@@ -20,7 +20,10 @@ def random_head(random, size, rank):
 def test_a_score_is_the_gain_times_the_cosine_less_the_penalty(size, rank):
     random = np.random.default_rng(size)
     head, axes = random_head(random, size, rank)
-    examples, queries = random.integers(-900, 900, (4, 3, size)), random.integers(-900, 900, (9, size))
+    examples, queries = (
+        random.integers(-900, 900, (4, 3, size)),
+        random.integers(-900, 900, (9, size)),
+    )
     rivals = normalise(random.normal(size=(5, size)))
     classes = {
         str(n): Lessons(examples={bytes([k]): row for k, row in enumerate(rows)})
@@ -30,7 +33,9 @@ def test_a_score_is_the_gain_times_the_cosine_less_the_penalty(size, rank):
     bank = Bank(head, classes, Calibration(noise=1.5, rival_weight=0.5))
     asked, means = normalise(head(queries)), normalise(head(examples.mean(1)))
     penalty = 0.5 * np.maximum((asked @ rivals.T).max(1, keepdims=True), 0)
-    np.testing.assert_allclose(bank.scores(queries), 1.5**0.5 * asked @ means.T - penalty, atol=2e-3)
+    np.testing.assert_allclose(
+        bank.scores(queries), 1.5**0.5 * asked @ means.T - penalty, atol=2e-3
+    )
     one_by_one = np.concatenate([bank.scores(row[None]) for row in queries])
     np.testing.assert_array_equal(one_by_one, bank.scores(queries))
 
@@ -59,7 +64,11 @@ def test_what_has_no_direction_scores_zero():
 
 def test_arrays_of_the_wrong_size_are_refused():
     row, out = np.zeros(4, np.int16), np.zeros(1, np.float32)
-    for arguments in [(row, 3, row, out, row), (row, 0, row, out, row), (row, 4, row[:2], out, row)]:
+    for arguments in [
+        (row, 3, row, out, row),
+        (row, 0, row, out, row),
+        (row, 4, row[:2], out, row),
+    ]:
         with pytest.raises(ValueError, match="wrong size"):
             _core.scores(*arguments, 0.5, out)
     with pytest.raises(ValueError, match="wrong size"):

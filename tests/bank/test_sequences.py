@@ -61,7 +61,9 @@ def test_any_sequence_of_changes_matches_the_plain_model(seed, tmp_path):
     for _ in range(80):
         name, other = random.choice([*NAMES], 2).tolist()
         numbers, right = random.integers(len(PICTURES), size=3).tolist(), random.random() < 0.7
-        action = random.choice(["learn", "feedback", "example", "forget", "rename", "reset", "save"])
+        action = random.choice(
+            ["learn", "feedback", "example", "forget", "rename", "reset", "save"]
+        )
         if action == "learn" or name not in plain.examples:
             new = len({*numbers} - plain.examples.get(name, set()))
             assert model.learn(name, [PICTURES[number] for number in numbers]) == new

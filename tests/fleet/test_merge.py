@@ -80,7 +80,11 @@ def test_the_command_says_what_each_file_added_and_what_has_two_names(tmp_path):
     paths = files(tmp_path, device(lemon=lemons), device(lemon=lemons[:2], mango=mangoes))
     outcome = everspike("merge", *paths, paths[0], "-o", tmp_path / "all.espk")
     added = [line.partition(": ")[2] for line in outcome.out.splitlines()[:3]]
-    assert added == ["added 4 classes, 5 examples", "added 1 class, 6 examples", "added nothing new"]
+    assert added == [
+        "added 4 classes, 5 examples",
+        "added 1 class, 6 examples",
+        "added nothing new",
+    ]
     assert "1 example taught under several names: 'lemon', 'mango'" in outcome.err
 
 
@@ -98,7 +102,9 @@ def test_what_is_retired_stays_out(tmp_path):
 
 def test_an_adaptation_stays_on_its_device(tmp_path):
     repair = replace(Adaptation.neutral(START.network, 50), gain=2.0)
-    mine, theirs = files(tmp_path, changed(device(a=drawings(5)), adaptation=repair), device(b=drawings(6)))
+    mine, theirs = files(
+        tmp_path, changed(device(a=drawings(5)), adaptation=repair), device(b=drawings(6))
+    )
     succeed("merge", mine, theirs, "-o", tmp_path / "all.espk")
     succeed("merge", mine, theirs, "-o", theirs)
     succeed("merge", theirs, mine, "-o", mine)

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import changed, drawing, drawings, everspike, saved, succeed, untrained_model, write_drawings
+from samples import (
+    changed,
+    drawing,
+    drawings,
+    everspike,
+    saved,
+    succeed,
+    untrained_model,
+    write_drawings,
+)
 
 from everspike import Model, ModelError, load, rebase
 from everspike.inputs import ImageFormat, SoundFormat
@@ -26,7 +35,9 @@ def test_kept_samples_give_the_file_that_teaching_afresh_gives(tmp_path):
         model.learn_classes(lessons(range(3)), keep=True)
     old.feedback(drawings(4), "shape 0", right=False)
     lines = []
-    assert saved(rebase(old, blank(seed=1), report=lines.append), tmp_path) == saved(afresh, tmp_path)
+    assert saved(rebase(old, blank(seed=1), report=lines.append), tmp_path) == saved(
+        afresh, tmp_path
+    )
     assert "5 verdicts" in lines[-1]
 
 
@@ -35,7 +46,9 @@ def test_kept_pictures_pass_to_a_front_end_of_another_size():
     moved = Model(afresh.state)
     old.learn_classes(lessons(range(3)), keep=True)
     afresh.learn_classes(lessons(range(3)))
-    np.testing.assert_array_equal(rebase(old, moved).scores(drawings(1)), afresh.scores(drawings(1)))
+    np.testing.assert_array_equal(
+        rebase(old, moved).scores(drawings(1)), afresh.scores(drawings(1))
+    )
 
 
 def test_supplied_samples_are_matched_to_the_examples(tmp_path):

@@ -22,7 +22,10 @@ def test_the_card_gives_size_sparsity_and_origin(model, model_file):
     assert found["network"]["weights"] == len(weights)
     spikes = sum(cost.spikes for cost in model.state.base_costs)
     assert found["sparsity"] == pytest.approx(
-        {"firing_rate": spikes / (4 * 12 * (16 * 16 + 8 * 8)), "zero_weights": np.mean(weights == 0)}
+        {
+            "firing_rate": spikes / (4 * 12 * (16 * 16 + 8 * 8)),
+            "zero_weights": np.mean(weights == 0),
+        }
     )
     assert "trained from scratch" in succeed("info", model_file)
     origin = {"name": "zoo/net\x1b", "revision": "abc", "licence": "apache-2.0"}

@@ -50,8 +50,13 @@ def test_top_and_threshold(model, model_file, tmp_path):
     assert [(answer.label, answer.score), *answer.others] == ranked
     assert answer.known
     folder = write_drawings(tmp_path / "new", [1], [0])
-    line = json.loads(succeed("predict", model_file, folder, "--json", "--top", 2, "--threshold", 2))
-    assert (line["known"], line["others"]) == (False, [{"label": ranked[1][0], "score": ranked[1][1]}])
+    line = json.loads(
+        succeed("predict", model_file, folder, "--json", "--top", 2, "--threshold", 2)
+    )
+    assert (line["known"], line["others"]) == (
+        False,
+        [{"label": ranked[1][0], "score": ranked[1][1]}],
+    )
 
 
 def test_features_are_what_scores_are_made_of(model):

@@ -5,7 +5,16 @@ from functools import partial
 
 import numpy as np
 import pytest
-from samples import drawing, drawings, reference_features, refusal, saved, succeed, untrained_model, write_drawings
+from samples import (
+    drawing,
+    drawings,
+    reference_features,
+    refusal,
+    saved,
+    succeed,
+    untrained_model,
+    write_drawings,
+)
 
 import everspike
 
@@ -119,7 +128,9 @@ def test_the_command(model_file, tmp_path):
         assert expected in refusal("feedback", model_file, *arguments)
     expected = everspike.load(model_file)
     for label, verdict in (("shape 0", "--right"), ("shape 1", "--wrong")):
-        assert "5 new verdicts" in succeed("feedback", model_file, folder, "--label", label, verdict)
+        assert "5 new verdicts" in succeed(
+            "feedback", model_file, folder, "--label", label, verdict
+        )
         expected.feedback(drawings(0), label, right=verdict == "--right")
     assert model_file.read_bytes() == saved(expected, tmp_path)
     succeed("feedback", model_file, "--reset", "--label", "shape 1")

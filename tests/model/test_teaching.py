@@ -1,9 +1,17 @@
 """What `learn` makes of names, repeats and recordings, and how a mistake is taken back."""
 
-
 import numpy as np
 import soundfile
-from samples import changed, drawings, everspike, refusal, succeed, tune, untrained_model, write_drawings
+from samples import (
+    changed,
+    drawings,
+    everspike,
+    refusal,
+    succeed,
+    tune,
+    untrained_model,
+    write_drawings,
+)
 
 from everspike import load
 from everspike.bank import Calibration

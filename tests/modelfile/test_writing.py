@@ -71,7 +71,9 @@ def test_replacing_a_taught_model_says_what_goes(model, model_file):
     model.learn_classes({"horse": drawings(5), "cow": drawings(6)})
     model.save(model_file)
     assert "2 classes: 'cow', 'horse'" in refusal("new", "symbols", "-o", model_file)
-    assert "2 classes: 'cow', 'horse'" in everspike("new", "symbols", "-o", model_file, "--force").err
+    assert (
+        "2 classes: 'cow', 'horse'" in everspike("new", "symbols", "-o", model_file, "--force").err
+    )
     assert everspike("new", "symbols", "-o", model_file, "--force").err == ""
 
 
