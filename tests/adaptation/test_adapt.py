@@ -7,18 +7,26 @@ from functools import cache
 import numpy as np
 import pytest
 import soundfile
-from everspike.fewshot.drift import Judge
-from everspike.fewshot.homeostasis import Adaptation
-from networks import random_graph, random_inputs
 from PIL import Image
-from samples import drawing, drawings, refusal, succeed, tune, untrained_model
+from samples import (
+    as_safa,
+    drawing,
+    drawings,
+    refusal,
+    saved,
+    succeed,
+    tune,
+    untrained_model,
+    with_base,
+)
 
 import everspike
 from everspike import InputError, Model
+from everspike.adaptation import regulation
+from everspike.adaptation.evidence import Judge
+from everspike.adaptation.regulation import Adaptation
 from everspike.engine import Engine, reference
-from everspike.fewshot import homeostasis
 from everspike.inputs import SoundFormat
-from everspike.model import adapting
 
 SHAPES = range(8)
 MIXED = [drawing(shape, take) for shape in SHAPES for take in range(8)]
@@ -32,17 +40,9 @@ def faded(pictures, share=0.2):
 @cache
 def _state(method, burst):
     """Eight base classes, with the rates that they cause."""
-    state = untrained_model(method).state
-    layers = [replace(layer, burst=burst) for layer in state.network.layers]
-    model = Model(replace(state, network=replace(state.network, layers=tuple(layers)), safa=None))
-    model.forget(*model.classes, base=True)
-    model.learn_classes({str(shape): drawings(shape, range(100, 110)) for shape in SHAPES})
-    frames = np.stack([*map(state.format.prepare, MIXED)])
-    rates = model.run(frames, count=True).spikes.mean(0) / model.state.network.capacity
-    base = {name: replace(tally, digests=frozenset()) for name, tally in model.state.taught.items()}
-    return replace(
-        model.state, base=base, taught={}, base_rates=rates.astype(np.float32), safa=state.safa
-    )
+    classes = {str(shape): drawings(shape, range(100, 110)) for shape in SHAPES}
+    model = with_base(untrained_model(burst=burst), classes)
+    return (as_safa(model) if method == "safa" else model).state
 
 
 def fresh(method="whitened", burst=1):
@@ -52,11 +52,6 @@ def fresh(method="whitened", burst=1):
 def accuracy(model, pictures):
     labels = [prediction.label for prediction in model.predict(pictures)]
     return np.mean(np.equal(labels, np.repeat(SHAPES, 5).astype(str)))
-
-
-def saved(model, folder):
-    model.save(folder / "saved.espk")
-    return (folder / "saved.espk").read_bytes()
 
 
 @pytest.mark.parametrize(("method", "burst"), [("whitened", 1), ("whitened", 4), ("safa", 1)])
@@ -132,8 +127,8 @@ def test_a_class_taught_under_a_shift_is_stored_with_it():
     model, picture = Model(replace(state, adaptation=adaptation)), drawing(20, 0)
     model.learn("new", [picture])
     plain = reference.run(state.network, state.format.prepare(picture)[None]).products[0]
-    np.testing.assert_array_equal(model.state.taught["new"].total, plain + shift)
-    gain = state.calibration.gain(1)
+    np.testing.assert_array_equal(model.state.bank["new"].total(), plain + shift)
+    gain = state.bank.calibration.gain(1)
     assert model.predict([picture])[0].score == pytest.approx(gain, abs=2e-3)
 
 
@@ -156,21 +151,9 @@ def test_regulation_returns_each_channel_to_its_rate():
     def rates(variant, depth=2):
         return Engine(variant).run(inputs, count=True).spikes.mean(0) / variant.capacity
 
-    *_, last = homeostasis.stages(upset, state.base_rates, lambda n, d: rates(n)[: 12 * d], 64)
+    *_, last = regulation.stages(upset, state.base_rates, lambda n, d: rates(n)[: 12 * d], 64)
     start, end = (abs(rates(each) - state.base_rates).mean() for each in (upset, last.apply(upset)))
     assert end < start / 10
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_first_layers_of_any_graph_fire_as_they_do_in_the_whole(seed):
-    network = random_graph(seed)
-    inputs = random_inputs(network, 2)
-    whole = reference.run(network, inputs).spikes
-    assert homeostasis.depths(network)[-1] == len(network.layers)
-    for depth in homeostasis.depths(network):
-        channels = sum(shape[2] for shape in network.shapes[:depth])
-        part = Engine(adapting.first_layers(network, depth)).run(inputs, count=True).spikes
-        np.testing.assert_array_equal(part[:, :channels], whole[:, :channels])
 
 
 def test_a_long_recording_counts_as_its_words(tmp_path):

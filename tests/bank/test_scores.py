@@ -19,7 +19,7 @@ def random_head(random, size, rank):
 @pytest.mark.parametrize(("size", "rank"), [(1, 0), (7, 3), (48, 0), (300, 40), (1536, 256)])
 def test_a_score_is_the_gain_times_the_cosine_less_the_penalty(size, rank):
     random = np.random.default_rng(size)
-    head, axes = random_head(random, size, rank)
+    head, _ = random_head(random, size, rank)
     examples, queries = (
         random.integers(-900, 900, (4, 3, size)),
         random.integers(-900, 900, (9, size)),

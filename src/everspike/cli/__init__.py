@@ -18,6 +18,7 @@ COMMANDS = {
     "learn": "teaching",
     "calibrate": "calibrating",
     "predict": "predicting",
+    "listen": "listen",
     "evaluate": "evaluating",
     "info": "card",
     "forget": "teaching",

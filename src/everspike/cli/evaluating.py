@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from everspike.cli.listen import say_scored_recording
 from everspike.cli.options import AsJson, ModelPath, Negatives, Threads
 from everspike.cli.output import say, say_energy, say_json, say_table
 from everspike.model import load
@@ -67,8 +68,17 @@ def _say_evaluation(result: dict[str, Any]) -> None:
 def evaluate(
     model: ModelPath,
     data: Annotated[
-        Path, Argument(metavar="DATA", help="A folder with a subfolder for each class.")
+        Path,
+        Argument(
+            metavar="DATA", help="A folder with a subfolder for each class, or a long recording."
+        ),
     ],
+    labels: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="The recording's Audacity labels. By default, its name + .txt."
+        ),
+    ] = None,
     negatives: Negatives = None,
     as_json: AsJson = False,
     skip_unknown: Annotated[
@@ -77,8 +87,11 @@ def evaluate(
     threads: Threads = CORES,
 ) -> None:
     """Measure accuracy, mistakes and false accepts, and estimate energy."""
-    result = load(model, threads).evaluate(data, negatives or (), skip_unknown=skip_unknown)
+    judged = load(model, threads)
+    result = judged.evaluate(data, negatives or (), labels=labels, skip_unknown=skip_unknown)
     if as_json:
         say_json(result)
+    elif "false_triggers" in result:
+        say_scored_recording(result)
     else:
         _say_evaluation(result)

@@ -122,7 +122,7 @@ class _Move:
         for mark, frames in self.before.state.bank.classes.get(name, Lessons()).kept.items():
             if mark not in seen and old == new:
                 yield frames, frames
-            elif mark not in seen and (restored := old.restore(frames)) is not None:
+            elif mark not in seen and (restored := old.restore(frames, new)) is not None:
                 yield frames, new.prepare(restored)
 
     def _pairs(self, name: str, samples: list[Sample]) -> list[_Pair]:

@@ -49,8 +49,8 @@ class FrontEnd(ABC):
         """A taught example is stored as the mean of these views' features."""
         return [frames]
 
-    def restore(self, frames: np.ndarray) -> Sample | None:
-        """A prepared sample as one that another front end can take, if that loses nothing."""
+    def restore(self, frames: np.ndarray, onto: "FrontEnd") -> Sample | None:
+        """A prepared sample as one that `onto` can take, unless that would mislead it."""
         return None
 
     def answers(self, sample: Sample, classify: Classify) -> Iterator[Prediction]:
@@ -76,6 +76,21 @@ class FrontEnd(ABC):
     def triggers(self, sample: Sample, classify: Classify) -> tuple[list[np.ndarray], float]:
         """The windows of a recording that some threshold would let through, and its seconds."""
         raise InputError("this model takes images: a rate by the hour needs sound or events")
+
+    def live(self, device: int | str | None) -> Iterable[Any]:
+        """Chunks from a sensor, for `detect`."""
+        raise InputError("listen needs a model that takes sounds")
+
+    def score_recording(
+        self,
+        stream: Callable[[Iterable[Any]], Iterator[Detection]],
+        classes: list[str],
+        recording: str | PathLike[str],
+        labels: str | PathLike[str] | None,
+        skip_unknown: bool,
+    ) -> dict[str, Any]:
+        """Hits, delay and false triggers in a long recording, against a file of timed labels."""
+        raise InputError(f"{recording}: give a folder of classes; only sound has label files")
 
     def detect(self, chunks: Iterable[Any], classify: Classify) -> Iterator[Detection]:
         """Timed labels from a live stream."""

@@ -1,5 +1,6 @@
 """What `evaluate` finds, as plain JSON values."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
@@ -98,11 +99,12 @@ def evaluate(
         {
             "path": str(sample) if isinstance(sample, str | PathLike) else None,
             "index": index,
+            "take": row - bisect_left(places, places[row]),
             "truth": name,
             "label": answer.label,
             "score": answer.score,
         }
-        for name, index, sample, answer in asked
+        for row, (name, index, sample, answer) in enumerate(asked)
         if answer.label != name
     ]
     confusions = Counter((each["truth"], each["label"]) for each in mistakes)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +95,12 @@ class Model:
         classify = partial(self.classify, early_exit=early_exit, top=top, threshold=threshold)
         return self.state.format.detect(chunks, classify)
 
+    def listen(
+        self, device: int | str | None = None, *, top: int = 1, threshold: float | None = None
+    ) -> Iterator[Detection]:
+        """`stream` from a microphone: the usual one, or `device` by its number or name."""
+        return self.stream(self.state.format.live(device), top=top, threshold=threshold)
+
     def scores(self, samples: Iterable[Sample]) -> np.ndarray:
         """(sample, class), in the order of `classes`."""
         return self.state.bank.scores(self.extractor.features(self._prepared(samples)))
@@ -103,9 +110,22 @@ class Model:
         return self.state.bank.head.vectors(self.extractor.features(self._prepared(samples)))
 
     def evaluate(
-        self, data: Classes, negatives: Negatives = (), *, skip_unknown: bool = False
+        self,
+        data: Classes,
+        negatives: Negatives = (),
+        *,
+        labels: Location | None = None,
+        skip_unknown: bool = False,
     ) -> dict[str, Any]:
-        """Accuracy and mistakes on labelled samples, hits against false accepts, and energy."""
+        """Accuracy and mistakes on labelled samples, hits against false accepts, and energy.
+
+        For a long recording with an Audacity label file: hits, delay and false triggers an hour.
+        """
+        if isinstance(data, str | PathLike) and (labels is not None or Path(data).is_file()):
+            if negatives:
+                raise InputError("a recording needs no negatives: what has no label serves as them")
+            score = self.state.format.score_recording
+            return score(self.stream, self.classes, data, labels, skip_unknown)
         kind, known = self.state.format.kind, self.state.bank.classes
         classes = self._by_class(data, "test")
         classes = {
