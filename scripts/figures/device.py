@@ -1,8 +1,7 @@
-"""The tables of speed, memory and streaming."""
+"""The table of streaming."""
 
 from pathlib import Path
 
-from everspike.bench import speed
 from everspike.bench.report import Rows, read
 
 
@@ -14,16 +13,5 @@ def streaming(results: Path) -> Rows:
     return rows
 
 
-def footprint(results: Path) -> Rows:
-    rows = [["Process", "Seconds", "Peak MB"]]
-    for name, row in read(results / "footprint.json")["rows"].items():
-        rows.append([f"`{name}`", f"{row['seconds']:.2f}", f"{row['peak_megabytes']:.0f}"])
-    return rows
-
-
 def tables(results: Path) -> dict[str, Rows]:
-    found = {"streaming": streaming(results), "footprint": footprint(results)}
-    for path in results.glob("speed/*.json"):
-        for name, table in speed.tables(read(path)).items():
-            found[f"{path.stem}/{name}"] = table.rows
-    return found
+    return {"streaming": streaming(results)}

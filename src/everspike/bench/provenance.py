@@ -1,4 +1,4 @@
-"""What a figure came from: the code, the machine and the inputs."""
+"""What a figure came from: the code, the machine, the kind of network and the inputs."""
 
 import hashlib
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from everspike.engine import PATHS
+from everspike.graph import Network
 from everspike.version import __version__
 
 PACKAGE = Path(__file__).parents[1]
@@ -62,6 +63,14 @@ def machine() -> dict[str, Any]:
 def circumstances() -> dict[str, Any]:
     """What every result records."""
     return {"version": __version__, **commit(), **machine()}
+
+
+def neurons(network: Network) -> str:
+    """Which kind of network a figure is for."""
+    if network.steps == 1:
+        return "one-step bursts"
+    kind = "LIF" if network.summary()["burst"] == 1 else "leaky bursts"
+    return f"{kind}, {network.steps} steps"
 
 
 def fingerprint(path: Path, without: Path | None = None) -> str:

@@ -4,20 +4,33 @@ import multiprocessing
 import resource
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from statistics import median
+from typing import TypeVar
 
 from everspike.progress import track
 
+Name = TypeVar("Name")
+
+
+def in_turn(calls: Iterable[Callable[[], object]]) -> None:
+    for call in calls:
+        call()
+
 
 def interleaved(
-    title: str, contenders: Mapping[str, Callable[[], object]], rounds: int
-) -> dict[str, float]:
-    """Each contender's median seconds for a call, after one call to warm up."""
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    title: str, contenders: Mapping[Name, Callable[[], object]], rounds: int, warm: bool = False
+) -> dict[Name, float]:
+    """Each contender's median seconds for a call, after one call to warm up.
+
+    With `warm`, an untimed call comes before each, to refill the caches that the others emptied.
+    """
+    seconds: dict[Name, list[float]] = {name: [] for name in contenders}
     for _ in track(range(rounds + 1), title, rounds + 1):
         for name, call in contenders.items():
+            if warm:
+                call()
             start = time.perf_counter()
             call()
             seconds[name].append(time.perf_counter() - start)

@@ -129,33 +129,6 @@ def fewshot(
     _show(run(settings, protocol, out), out)
 
 
-@app.command()
-def speed(
-    out: Annotated[Path, Option(help="The folder for the results.")] = Path("everspike-speed"),
-    model: Annotated[
-        list[str] | None, Option(help="A trained image model; repeat to compare several.")
-    ] = None,
-    data: Annotated[str | None, Option(help="Test images in class folders.")] = None,
-    backbone: Annotated[str, Option(help="The untrained network, without --model.")] = "vgg9",
-    only: Annotated[list[str] | None, Option(help="inference, training or scaling.")] = None,
-    threads: Annotated[int, Option(min=1, help="For inference. Training uses every core.")] = 1,
-    rounds: Annotated[int, Option(min=1, help="Turns that each contender takes.")] = 9,
-    peers: Annotated[bool, Option(help="Time SpikingJelly, snnTorch and ONNX Runtime.")] = True,
-    compiled: Annotated[bool, Option(help="Time the peers under torch.compile too.")] = True,
-    classes: Annotated[
-        int, Option(min=100, help="The most classes and files in scaling.")
-    ] = 10_000,
-) -> None:
-    """Time the engine and the trainer beside their peers."""
-    from everspike.bench.speed import PARTS, Settings, run
-
-    parts = only or list(PARTS)
-    settings = Settings(
-        model or [], data, backbone, parts, threads, rounds, peers, compiled, classes
-    )
-    _show(run(settings, out), out)
-
-
 def _show(tables: Iterable["Table"], out: Path) -> None:
     for table in tables:
         say(table.title)

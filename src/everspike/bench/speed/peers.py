@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from everspike.errors import require
-from everspike.network import Network, SpikingConv
+from everspike.graph import Conv, Fire, Network, SumPool
 
 
 class _SpikingJellyNeurons(nn.Module):
@@ -43,17 +43,17 @@ LIBRARIES = {"SpikingJelly": _SpikingJellyNeurons, "snnTorch": _SnnTorchNeurons}
 LAYOUTS = {"channels last": torch.channels_last, "channels first": torch.contiguous_format}
 
 
-def _convolution(layer: SpikingConv, divisor: int, training: bool) -> nn.Module:
+def _convolution(layer: Conv, neurons: Fire, divisor: int, training: bool) -> nn.Module:
     """Currents in units of the threshold, which both libraries keep at 1."""
     rows, columns, inputs, outputs = layer.weight.shape
     conv = nn.Conv2d(
         inputs, outputs, (rows, columns), layer.stride, layer.padding, bias=not training
     )
-    weight = layer.weight * (layer.scale * divisor / layer.threshold)
+    weight = layer.weight * (layer.scale * divisor / neurons.threshold)
     conv.weight.data = torch.from_numpy(weight).permute(3, 2, 0, 1).contiguous()
     if training:
         return nn.Sequential(conv, nn.BatchNorm2d(outputs))
-    conv.bias = nn.Parameter(torch.from_numpy(layer.bias / layer.threshold))
+    conv.bias = nn.Parameter(torch.from_numpy(layer.bias / neurons.threshold))
     return conv
 
 
@@ -63,14 +63,16 @@ class Peer(nn.Module):
     def __init__(self, network: Network, library: str, layout: str, training: bool) -> None:
         super().__init__()
         self.steps, self.layout = network.steps, LAYOUTS[layout]
-        layers, readout = network.layers, network.readout
-        self.pools = [*(layer.pool for layer in layers[1:]), readout.pool]
+        nodes, readout, layers = network.nodes, network.readout, network.layers
+        assert readout.weight is not None
+        readers = [nodes[index + 1] for index in list(layers)[:-1]]
+        self.pools = [node.window if isinstance(node, SumPool) else (1, 1) for node in readers]
+        self.pools += readout.pools
         divisors = [network.input.peak, *map(prod, self.pools)]
-        self.convolutions = nn.ModuleList(
-            _convolution(layer, divisor, training)
-            for layer, divisor in zip(layers, divisors, strict=False)
-        )
-        self.neurons = nn.ModuleList(LIBRARIES[library](layer.leak) for layer in layers)
+        convolutions = (node for node in nodes if isinstance(node, Conv))
+        parts = zip(convolutions, layers.values(), divisors, strict=False)
+        self.convolutions = nn.ModuleList(_convolution(*part, training) for part in parts)
+        self.neurons = nn.ModuleList(LIBRARIES[library](layer.leak) for layer in layers.values())
         self.linear = nn.Linear(*readout.weight.shape)
         weight = readout.weight * (readout.scale * divisors[-1] * self.steps)
         self.linear.weight.data = torch.from_numpy(weight).T.contiguous()

@@ -4,26 +4,30 @@ All take the same images through the same layers, with the TET loss and fused Ad
 zeroth-order samples; the peers use their default surrogate gradient, which costs less.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
-from everspike.bench.peers import LAYOUTS, LIBRARIES, Peer
-from everspike.bench.subject import Subject
+from everspike.bench.report import Result, Table
+from everspike.bench.speed.peers import LAYOUTS, LIBRARIES, Peer
+from everspike.bench.speed.subject import Subject, Terms, lif_chains
+from everspike.bench.store import Store
 from everspike.bench.timing import fresh_process, interleaved, peak_megabytes
+from everspike.graph import Network
 from everspike.inputs import Encoder
-from everspike.network import Network
 from everspike.nn import Backbone, fused
 from everspike.training import Recipe, lowering
 from everspike.training.feed import as_activity
 from everspike.training.loop import learn_batch
-from everspike.training.objective import LOGIT_SCALE, Objective, tet_loss
+from everspike.training.methods.safa import Tet, tet_loss
+from everspike.training.objective import LOGIT_SCALE
 from everspike.training.optimizers import Optimizers
 
 BATCH = 32
@@ -42,9 +46,11 @@ def _ours(backbone_name: str, neuron: str, network: Network, frames: np.ndarray)
     backbone = Backbone(backbone_name, network.input.shape[1:], *dynamics)
     activity = as_activity(torch.from_numpy(frames).float(), Encoder())
     lowering.restore(backbone, network, activity)
-    objective = Objective(backbone, CLASSES, safa=True, rate_penalty=0).train()
+    objective = Tet(backbone, CLASSES).train()
     labels = torch.arange(len(frames)) % CLASSES
-    return partial(learn_batch, objective, Optimizers(objective), activity, labels, PROGRESS)
+    return partial(
+        learn_batch, objective, Optimizers(objective, "adam"), activity, labels, PROGRESS
+    )
 
 
 def _theirs(
@@ -81,19 +87,18 @@ def _turn(worker: Executor) -> None:
     worker.submit(_advance).result()
 
 
-def measure(
-    subject: Subject, backbone: str, threads: int, rounds: int, peers: bool, compiled: bool
-) -> dict[str, Any]:
-    network = next(iter(subject.models.values())).engine.network
-    frames = subject.frames[np.linspace(0, len(subject.frames) - 1, BATCH).astype(int)]
+def _race(model: Path, data: Path, terms: Terms) -> Result:
+    subject, threads = Subject(model, data), os.cpu_count() or 1
+    network, backbone = subject.network, subject.model.state.training["recipe"]["backbone"]
+    frames = np.resize(subject.frames(BATCH), (BATCH, *network.input.shape))
     builders: dict[str, Callable[..., Step]] = {
         "Everspike, LIF": partial(_ours, backbone, "lif"),
         "Everspike, burst": partial(_ours, backbone, "burst"),
     }
-    for library in LIBRARIES if peers else ():
+    for library in LIBRARIES if terms.peers else ():
         for layout in LAYOUTS:
             builders[f"{library}, eager, {layout}"] = partial(_theirs, library, layout, False)
-        if compiled:
+        if terms.compiled:
             builders[f"{library}, compiled, channels last"] = partial(
                 _theirs, library, "channels last", True
             )
@@ -102,7 +107,7 @@ def measure(
         for name, build in builders.items():
             workers[name].submit(_start, partial(build, network, frames), threads).result()
         turns = {name: partial(_turn, worker) for name, worker in workers.items()}
-        seconds = interleaved("Timing training", turns, rounds)
+        seconds = interleaved("Timing training", turns, terms.rounds)
         rows = [
             {
                 "name": name,
@@ -111,4 +116,24 @@ def measure(
             }
             for name, worker in workers.items()
         ]
-    return {"threads": threads, "batch": BATCH, "rows": rows}
+    return {"backbone": backbone, "threads": threads, "batch": BATCH, "rows": rows}
+
+
+def measure(store: Store, subjects: list[Subject], terms: Terms) -> Result:
+    for subject in lif_chains(subjects):
+        return store.once(
+            "training", partial(_race, terms=terms), model=subject.path, data=subject.data
+        )
+    return {}
+
+
+def tables(part: Result) -> dict[str, Table]:
+    speeds = {row["name"]: row["images_per_second"] for row in part["rows"]}
+    peers = [speed for name, speed in speeds.items() if not name.startswith("Everspike")]
+    rows = [["Trainer", "Images/s", "÷ fastest peer", "Peak MB"]]
+    for row, (name, speed) in zip(part["rows"], speeds.items(), strict=True):
+        ratio = f"{speed / max(peers):.2f}" if peers else "-"
+        rows.append([name, f"{speed:.1f}", ratio, f"{row['peak_megabytes']:,.0f}"])
+    title = f"Training {part['backbone']}: batch {part['batch']}, {part['threads']} threads"
+    note = "The peers train LIF neurons in float32. Ours convolves in bytes where the CPU has VNNI."
+    return {"training": Table(title, rows, note)}

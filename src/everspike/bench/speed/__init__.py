@@ -1,0 +1,1 @@
+"""The parts of `bench speed`. Each has `measure(store, subjects, terms)` and `tables(part)`."""
