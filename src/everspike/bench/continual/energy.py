@@ -1,6 +1,6 @@
 """Energy estimated from operation counts, for networks that the engine cannot run.
 
-The prices are those of `network.cost`. Padding is counted as work here, and neurons are not.
+The prices are those of `graph.cost`. Padding is counted as work here, and neurons are not.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook
 
 from everspike.continual.growth import Layer
-from everspike.network.cost import ACCUMULATE_JOULES, MULTIPLY_ACCUMULATE_JOULES
+from everspike.graph.cost import ACCUMULATE_JOULES, MULTIPLY_ACCUMULATE_JOULES
 from everspike.nn import SpikingBlock
 
 WIDEST_AVERAGE = 64

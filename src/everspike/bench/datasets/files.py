@@ -1,6 +1,5 @@
 """The file formats of data sets: CIFAR's pickles, IDX, and tables and lists in text."""
 
-import csv
 import gzip
 import math
 import pickle
@@ -24,7 +23,7 @@ def reading(path: Path, what: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (*_DAMAGE, pickle.UnpicklingError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
+    except (*_DAMAGE, pickle.UnpicklingError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path}: is damaged, or is not {what}") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
@@ -79,14 +78,6 @@ def read_idx(path: Path, dimensions: int) -> np.ndarray:
         if content[:4] != bytes([0, 0, 8, dimensions]) or len(values) != math.prod(shape):
             raise ValueError("wrong header")
         return values.reshape(shape)
-
-
-def read_table(path: Path, *columns: str) -> list[list[str]]:
-    with (
-        reading(path, f"a table with the columns {', '.join(columns)}"),
-        path.open(encoding="utf-8-sig", newline="") as file,
-    ):
-        return [[row[column].strip() for column in columns] for row in csv.DictReader(file)]
 
 
 def read_list(path: Path) -> list[str]:

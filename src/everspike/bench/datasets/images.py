@@ -7,8 +7,9 @@ import numpy as np
 
 from everspike.bench.datasets.dataset import Classes, Dataset, grouped, without_last
 from everspike.bench.datasets.fetching import Published, fetched, root, unpacked
-from everspike.bench.datasets.files import read_idx, read_pickle, read_table, reading
+from everspike.bench.datasets.files import read_idx, read_pickle, reading
 from everspike.decoders.folders import find_classes
+from everspike.decoders.tables import read_table
 from everspike.errors import InputError
 
 CIFAR100 = Published(
@@ -65,7 +66,7 @@ def mini_imagenet(folder: Path) -> Dataset:
 
     def part(table: Path, names: Sequence[str] = ()) -> Classes:
         rows = read_table(table, "label", "filename")
-        pairs = [(label, folder / "images" / name) for label, name in rows]
+        pairs = [(label, folder / "images" / name) for _, (label, name) in rows]
         if missing := next((path for _, path in pairs if not path.is_file()), None):
             raise InputError(f"{missing}: is missing, though {table.name} lists it")
         return grouped(pairs, names)
