@@ -9,7 +9,7 @@ import numpy as np
 from everspike import storage
 from everspike.errors import require
 from everspike.model import load
-from everspike.model.reports import accuracies
+from everspike.model.evaluation import accuracies
 
 BASE_DIGITS = 6
 SHOTS = 5

@@ -1,19 +1,20 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from samples import drawings, everspike, refusal, succeed, write_drawings
+from graphs import random_mobilenet
+from samples import changed, drawings, everspike, refusal, succeed, write_drawings
 
 from everspike import load
-from everspike.continual.update import drift, rebuilding, retraining, update
+from everspike import new as starter
+from everspike.adaptation.regulation import Adaptation
+from everspike.assemble import measured
+from everspike.continual.update import rebuilding, retraining, update
 from everspike.errors import InputError, ModelError
-from everspike.fewshot.homeostasis import Adaptation
 from everspike.model import Model
-from everspike.nn import backbones
 from everspike.training import Recipe, loop, train
-from everspike.training.feed import as_activity
 
 BASE, TAUGHT, NEW = range(4), [4], [5, 6]
 
@@ -27,19 +28,10 @@ def accuracy(model, numbers):
     return np.mean([p.label == name for name, pictures in tests for p in model.predict(pictures)])
 
 
-@pytest.fixture(scope="module", autouse=True)
-def small_and_quick():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(backbones.PLANS, "tiny", backbones.Plan(((16,), (16,)), 4, 32))
-        patch.setattr(retraining, "STATISTICS_SAMPLES", 32)
-        patch.setattr(retraining, "EPOCHS", 2)
-        yield
-
-
 @pytest.fixture(scope="module")
-def shipped(tmp_path_factory, small_and_quick):
+def shipped(tmp_path_factory):
     path = tmp_path_factory.mktemp("shipped") / "model.espk"
-    model = train(shapes(BASE, range(16)), path, Recipe(backbone="tiny", epochs=4, batch_size=16))
+    model = train(shapes(BASE, range(16)), path, Recipe(backbone="tiny", epochs=8, batch_size=16))
     model.learn_classes(shapes(TAUGHT, range(5)))
     model.save(path)
     return path
@@ -58,16 +50,19 @@ def test_the_command_adds_classes_keeps_the_old_and_stores_samples_only_if_asked
     assert "1 old class without samples" in shown and "7 classes" in shown
     model = load(first)
     assert min(accuracy(model, group) for group in (BASE, TAUGHT, NEW)) >= 0.9
-    assert not np.array_equal(*(m.state.network.layers[1].weight for m in (model, load(shipped))))
-    assert list(model.state.taught) == ["shape 4"] and not model.state.kept
-    assert model.state.examples("shape 0") == load(shipped).state.examples("shape 0")
+    assert not np.array_equal(*(m.state.network.nodes[0].weight for m in (model, load(shipped))))
+    card = model.info()
+    assert card["new_classes"] == ["shape 4"] and not card["kept_samples"]
+    assert card["examples"]["shape 0"] == load(shipped).info()["examples"]["shape 0"]
+    # Only what was held out is new to learn.
+    assert model.learn_classes(data) == {"shape 5": 2, "shape 6": 2}
     assert shipped.read_bytes() == before
 
     more = write_drawings(tmp_path / "more", [7], range(50))
     assert "15 samples" in succeed("update", first, more, "-o", second, "--old", old, "--keep", 3)
     assert json.loads(succeed("info", second, "--json"))["kept_samples"]["shape 7"] == 3
     assert "15 old ones" in everspike("update", second, data, "-o", first, "--force").err
-    assert load(first).state.kept.keys() == load(second).state.kept.keys()
+    assert load(first).info()["kept_samples"] == load(second).info()["kept_samples"]
     assert accuracy(load(first), range(8)) >= 0.9
 
 
@@ -93,54 +88,74 @@ def test_a_seed_gives_the_same_file_and_old_shots_refresh_their_class_exactly(
         model = update(shipped, new, tmp_path / name, old=shots, epochs=1)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert model.state.training["update"]["method"].startswith("replay:")
-    carried = model.state.taught["shape 4"]
+    carried = model.state.bank["shape 4"].examples
     model.forget("shape 4")
     model.learn_classes(shots)
-    assert np.array_equal(carried.total, model.state.taught["shape 4"].total)
-    assert carried.digests == model.state.taught["shape 4"].digests
+    np.testing.assert_equal(carried, model.state.bank["shape 4"].examples)
 
 
-def test_training_starts_from_what_the_device_runs(shipped, new, tmp_path, monkeypatch):
+def test_training_starts_from_what_the_device_runs(shipped, new, tmp_path, monkeypatch, caplog):
     model, test = load(shipped), drawings(0, range(200, 216))
     model.feedback(drawings(1), "shape 0", right=True)
-    neutral = Adaptation.neutral(model.state.network, 50)
-    changed = replace(neutral, gain=1.3, factors=neutral.factors * 1.2, shift=neutral.shift + 500)
-    calibrated = replace(model.state.calibration, known_score=0.5)
-    model = Model(replace(model.state, adaptation=changed, calibration=calibrated))
-    frames = np.stack([model.state.format.prepare(picture) for picture in test])
-    activity = as_activity(torch.from_numpy(frames).float(), model.state.encoder)
-    twin = retraining.twin(model.engine.network, retraining.recipe_of(model.state, ""), activity)
-    wanted = model.engine.network.readout.features(model.run(frames).products)
-    assert np.abs(twin(activity).mean(0).detach().numpy() - wanted).mean() < 0.01 * wanted.std()
+    model.calibrate(shapes(range(20, 24), range(6)))
+    bank, neutral = model.state.bank, Adaptation.neutral(model.state.network, 50)
+    drifted = replace(neutral, gain=1.3, factors=neutral.factors * 1.2, shift=neutral.shift + 500)
+    head = bank.head.damped(np.eye(2, bank.head.size), np.array([0.5, 0.2]))
+    head = replace(head, rivals=bank.prototypes.directions[:1])
+    calibration = replace(bank.calibration, known_score=0.5, rival_weight=0.2)
+    model = changed(model, adaptation=drifted, head=head, calibration=calibration)
+    frames = torch.from_numpy(np.stack([model.state.format.prepare(each) for each in test]))
+    found = retraining.Body(model.state)(frames / 255).detach().numpy() / retraining.LENGTH
+    assert (found * model.features(test)).sum(1).min() > 0.995
 
     # With no training in between, the old classes score as they did, feedback and all.
     model.save(tmp_path / "adapted")
+    (tmp_path / "adapted").chmod(0o600)
     monkeypatch.setattr(loop, "fit", lambda *_: None)
     after = update(tmp_path / "adapted", new, tmp_path / "after")
-    assert after.state.adaptation is None and list(after.state.feedback) == ["shape 0"]
-    assert after.state.calibration.known_score == pytest.approx(0.5, abs=0.03)
-    np.testing.assert_allclose(after.scores(test)[:, :4], model.scores(test)[:, :4], atol=0.04)
+    assert "becomes a permanent part" in caplog.text
+    assert (tmp_path / "after").stat().st_mode & 0o777 == 0o600
+    card = after.info()
+    assert card["adaptation"] is None and card["feedback"] == {"shape 0": 5}
+    assert card["negatives"] == 24 and card["threshold"] == pytest.approx(0.5, abs=0.03)
+    np.testing.assert_allclose(after.scores(test)[:, :5], model.scores(test), atol=0.04)
 
 
-@pytest.mark.parametrize("kind", ["starter", "safa"])
-def test_a_model_without_classes_and_a_safa_model_can_be_updated(kind, shipped, new, tmp_path):
-    if kind == "safa":
-        recipe = Recipe("safa", "tiny", steps=2, epochs=4, batch_size=16)
-        train(shapes(BASE, range(16)), tmp_path / "model", recipe)
-    else:
-        Model(replace(load(shipped).state, base={}, taught={})).save(tmp_path / "model")
-    old = shapes(BASE, range(3)) if kind == "safa" else None
-    model = update(tmp_path / "model", new, tmp_path / "after", old=old, epochs=1)
-    assert accuracy(model, NEW) >= 0.8
-    assert model.state.safa is None if kind == "starter" else len(model.state.safa.basis) == 6
+def test_examples_that_a_class_was_taught_do_not_count_again(shipped, new, tmp_path):
+    model = update(shipped, new | shapes(TAUGHT, range(5)), tmp_path / "after", epochs=1)
+    assert model.info()["examples"]["shape 4"] == 5
+
+
+def test_a_safa_model_can_be_updated(new, tmp_path):
+    recipe = Recipe("safa", "tiny", steps=2, epochs=8, batch_size=16)
+    train(shapes(BASE, range(16)), tmp_path / "model", recipe)
+    model = update(
+        tmp_path / "model", new, tmp_path / "after", old=shapes(BASE, range(3)), epochs=1
+    )
+    assert accuracy(model, NEW) >= 0.8 and len(model.state.bank.method.basis) == 6
+
+
+def test_a_starter_can_be_updated(new, tmp_path):
+    starter("symbols").save(tmp_path / "model")
+    assert accuracy(update(tmp_path / "model", new, tmp_path / "after", epochs=1), NEW) >= 0.9
+
+
+def test_a_network_that_no_recipe_made_learns_in_an_update(shipped, tmp_path):
+    state, data = load(shipped).state, shapes(range(4), range(40))
+    network = random_mobilenet(0, state.network.input)
+    typical = [state.format.prepare(each) for each in drawings(0)]
+    Model(measured(state.format, state.encoder, network, typical, {})).save(tmp_path / "model")
+    taught = load(tmp_path / "model")
+    taught.learn_classes(data)
+    updated = update(tmp_path / "model", data, tmp_path / "after", epochs=10)
+    assert accuracy(updated, range(4)) > accuracy(taught, range(4)) + 0.1
 
 
 @pytest.mark.parametrize("old", [None, shapes(BASE, range(40))], ids=["without", "with"])
 def test_an_update_that_would_lose_old_classes_is_refused(old, shipped, new, tmp_path, monkeypatch):
     def ruined(*given, retrain=retraining.retrain):
-        backbone = retrain(*given)
-        backbone.blocks[-1].offset.data -= 100
-        return backbone
+        network = retrain(*given)
+        return network.with_thresholds(1000 * network.thresholds)
 
     monkeypatch.setattr(loop, "fit", lambda *_: None)
     monkeypatch.setattr(retraining, "retrain", ruined)
@@ -164,7 +179,7 @@ def test_an_interrupted_update_changes_no_file(module, name, shipped, new, tmp_p
         update(shipped, new, tmp_path / "after", force=True)
     assert shipped.read_bytes() == before
     assert (tmp_path / "after").read_bytes() == b"an earlier result"
-    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".lock"] == ["after"]
+    assert [path.name for path in tmp_path.iterdir()] == ["after"]
 
 
 @pytest.mark.parametrize(
@@ -189,23 +204,7 @@ def test_what_cannot_work_is_refused_before_training(
     assert not list(tmp_path.iterdir())
 
 
-def test_unsuitable_models_and_outputs_are_refused(shipped, tmp_path):
-    state, other = load(shipped).state, tmp_path / "other"
-    for training, fault in (
-        ({"origin": {"name": "resnet18"}}, "converted from a pretrained network"),
-        ({"recipe": {**asdict(Recipe()), "backbone": "huge"}}, "unknown backbone"),
-    ):
-        Model(replace(state, training=training)).save(other)
-        assert fault in refusal("update", other, tmp_path, "-o", tmp_path / "after")
+def test_unsuitable_outputs_are_refused(shipped, tmp_path):
+    (other := tmp_path / "other").write_bytes(b"a photo")
     assert "already exists" in refusal("update", shipped, tmp_path, "-o", other)
     assert "a file of its own" in refusal("update", shipped, tmp_path, "-o", shipped, "--force")
-
-
-def test_the_drift_map_finds_a_linear_change_and_only_scales_unseen_directions():
-    random = np.random.default_rng(0)
-    old = random.normal(size=(20_000, 6)) * [1, 1, 1, 1, 1, 0]
-    change = np.eye(6) / 2 + 0.3 * random.normal(size=(6, 6))
-    found = drift.fit(old, old @ change + 2)
-    np.testing.assert_allclose(found(old[:5]), old[:5] @ change + 2, atol=0.01)
-    scaling = change.diagonal()[:5].mean()
-    np.testing.assert_allclose(found.weight[5], scaling * np.eye(6)[5], atol=0.01)

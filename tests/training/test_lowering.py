@@ -8,8 +8,8 @@ import torch
 from sklearn.datasets import load_digits
 
 from everspike.engine import PATHS, Engine, reference
+from everspike.graph import Conv, Input
 from everspike.inputs import Encoder
-from everspike.network import Input
 from everspike.nn import Backbone, Neuron, firing, fused
 from everspike.training import Recipe, lowering, train
 from everspike.training.feed import as_activity
@@ -23,6 +23,10 @@ CASES = [
     ("vgg9", 1, 4, 1),
     ("sew-resnet19", 1, 1, 1),
 ]
+
+
+def convolutions(network):
+    return [node for node in network.nodes if isinstance(node, Conv)]
 
 
 def lowered(name, burst, steps, frames):
@@ -39,7 +43,7 @@ def lowered(name, burst, steps, frames):
             block.threshold.uniform_(0.7, 1.3)
             block.gain.mul_(torch.randn_like(block.gain).sign())
         backbone(activity)
-    network = lowering.lower(backbone.eval(), source, lowering.linear_map(backbone))
+    network = lowering.lower(backbone.eval(), source)
     return backbone, network, samples.numpy(), activity
 
 
@@ -49,14 +53,15 @@ def lowered(name, burst, steps, frames):
 def test_torch_layers_the_reference_and_the_engine_give_the_same_spikes(case, fire):
     backbone, network, samples, _ = lowered(*case)
     expected = reference.trace(network, samples[0])
+    thresholds = network.by_layer(network.thresholds)
     outputs = {-1: torch.from_numpy(samples[0]).float()[:, None]}
     for index, block in enumerate(backbone.blocks):
-        layer, spikes = network.layers[index], expected[index]
+        layer, spikes = convolutions(network)[index], expected[index]
         activity = sum(outputs[source] for source in backbone.wiring[index])
         block.weight.copy_(torch.from_numpy(layer.weight).permute(3, 2, 0, 1))
         given = (
             block.convolve(activity),
-            *map(torch.from_numpy, (layer.scale, layer.bias, layer.threshold)),
+            *map(torch.from_numpy, (layer.scale, layer.bias, thresholds[index])),
         )
         unpooled = fire(*given, firing.Firing(block.how.neuron, block.how.steps))
         assert 0.02 < np.mean(spikes > 0) < 0.6
@@ -74,14 +79,17 @@ def test_lowering_and_restoring_keep_the_function(case):
     expected = backbone(activity).mean(0)
     assert np.linalg.norm(features - expected.numpy()) < 0.02 * expected.norm()
 
+    plain = lowering.lower(backbone, network.input, linear=False)
+    means = plain.readout.features(Engine(plain).run(samples).products)
+    assert np.abs(means - backbone.last(backbone.spikes(activity)).mean(0).numpy()).mean() < 0.01
+
     restored = Backbone(case[0], samples.shape[2:], Neuron(burst=case[1]), case[2])
     lowering.restore(restored, network, activity)
-    again = lowering.lower(restored, network.input, lowering.linear_map(backbone))
-    for old, new in zip(network.layers, again.layers, strict=True):
-        np.testing.assert_allclose(
-            new.weight * new.scale, old.weight * old.scale / old.threshold, 1e-4
-        )
-        np.testing.assert_allclose(new.bias, old.bias / old.threshold, atol=1e-4)
+    again = lowering.lower(restored, network.input)
+    thresholds = network.by_layer(network.thresholds)
+    for old, new, threshold in zip(*map(convolutions, (network, again)), thresholds, strict=True):
+        np.testing.assert_allclose(new.weight * new.scale, old.weight * old.scale / threshold, 1e-4)
+        np.testing.assert_allclose(new.bias, old.bias / threshold, atol=1e-4)
 
 
 def test_int8_is_within_half_a_point_of_float_on_real_digits(tmp_path, monkeypatch):

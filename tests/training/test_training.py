@@ -1,5 +1,4 @@
 import json
-import math
 import os
 import socket
 import subprocess
@@ -14,23 +13,16 @@ import soundfile
 import torch
 from samples import drawing, drawings, everspike, refusal, succeed, tune, write_drawings
 
-from everspike import load
-from everspike.training import Recipe, loop, objective, optimizers, run, train
+from everspike import InputError, load
+from everspike.training import Recipe, checkpoint, loop, optimizers, run, train
 
 QUICK = "--epochs", 3, "--batch-size", 16
+TINY = "--epochs", 1, "--backbone", "tiny"
 
 
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     return write_drawings(tmp_path_factory.mktemp("base"), range(6), range(20))
-
-
-def test_tet_loss_matches_a_value_worked_by_hand():
-    logits = torch.tensor([[[0.0, 0.0]], [[math.log(3), 0.0]]])
-    entropy = (math.log(2) + math.log(4 / 3)) / 2
-    level = (3 * 25 + (5 - math.log(3)) ** 2) / 4
-    loss = objective.tet_loss(logits, torch.tensor([0]))
-    assert loss.item() == pytest.approx(0.95 * entropy + 0.05 * level)
 
 
 @pytest.mark.parametrize("shape", [(16, 90), (40, 9)])
@@ -49,6 +41,7 @@ def test_orthogonalising_keeps_the_singular_vectors_and_levels_the_values(shape)
         (),
         ("--method", "safa", "--eta", 0.25, "--epochs", 6),
         ("--neuron", "lif", "--gradient", "surrogate"),
+        ("--method", "means", "--backbone", "tiny", "--epochs", 6),
         ("--encoder", "rate"),
         ("--encoder", "latency"),
         ("--encoder", "phase"),
@@ -64,7 +57,7 @@ def test_a_trained_model_learns_new_classes(base, tmp_path, options):
     assert result["base_accuracy"] > 0.8
     assert result["new_accuracy"] > 0.6
     card = json.loads(succeed("info", model, "--json"))
-    assert card["method"] == ("safa" if "safa" in options else "whitened")
+    assert card["method"] == (options[1] if "--method" in options else "whitened")
     assert card["input"]["encoder"] == (options[1] if "--encoder" in options else "direct")
     assert not card["training"]["mirrored"]
     assert not list(tmp_path.glob("*checkpoint*"))
@@ -112,10 +105,22 @@ def test_too_few_examples_are_called_that(base, tmp_path):
         ("--minutes", 1, "--epochs", 1),
         ("--sensor", "big"),
         ("--alpha", 2),
+        ("--device", "tpu"),
+        ("--method", "best"),
+        ("--background", "."),
     ],
 )
 def test_bad_settings_are_refused_before_any_work(base, tmp_path, options):
-    assert options[0][2:] in refusal("train", base, "-o", tmp_path / "model.espk", *options)
+    outcome = everspike("train", base, "-o", tmp_path / "model.espk", *options)
+    assert outcome.code == 1 and options[0][2:] in outcome.err.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_few_photos_are_pointed_to_a_pretrained_network(tmp_path, caplog):
+    photos = np.random.default_rng(0).integers(256, size=(2, 3, 16, 16, 3), dtype=np.uint8)
+    with pytest.raises(InputError, match="too few examples"):
+        train(dict(enumerate(photos)), tmp_path / "model")
+    assert "--from mobilenet" in caplog.text
 
 
 def test_an_existing_model_is_replaced_only_when_asked(base, model_file):
@@ -170,9 +175,98 @@ def test_the_schedule_ends_inside_the_minutes_given(tmp_path, monkeypatch):
     assert progresses[-1] > 0.95
 
 
+def test_compiling_in_the_first_step_is_not_charged_to_the_learning_rate(monkeypatch):
+    now, progresses = [0.0], []
+
+    def step(number, progress):
+        progresses.append(progress)
+        now[0] += 1 if number else 90
+        return 1.0
+
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    loop.fit(step, loop.Position(), loop.Schedule(10**6, 100, 0, seconds=60), lambda: None)
+    assert len(progresses) == 61 and progresses[1] < 0.01
+
+
+def test_each_seed_and_each_step_draws_its_own_numbers():
+    def draws(seed):
+        found = []
+
+        def step(number, progress):
+            found.append(float(torch.rand(())))
+            return 1.0
+
+        loop.fit(step, loop.Position(), loop.Schedule(3, 3, seed), lambda: None)
+        return found
+
+    assert draws(1) == draws(1)
+    assert len({*draws(0), *draws(1), *draws(2**32 - 1)}) == 9
+
+
+def takes(word, numbers):
+    return np.concatenate([np.pad(tune(word, take), (0, 8000)) for take in numbers]), 16_000
+
+
+def test_a_recording_gives_its_takes_and_they_stay_on_one_side(tmp_path):
+    for word, files in enumerate((3, 2, 1)):
+        (folder := tmp_path / "data" / str(word)).mkdir(parents=True)
+        for number in range(files):
+            soundfile.write(
+                folder / f"{number}.wav", *takes(word, range(6 * number, 6 * number + 6))
+            )
+    shown = succeed("train", tmp_path / "data", "-o", tmp_path / "model", *TINY)
+    assert "on 12 samples" in shown and "`known` is off" in shown
+    model = load(tmp_path / "model")
+    assert model.info()["examples"] == {"0": 12, "1": 6, "2": 6}
+    # Only the takes of the held-out file are new to learn.
+    assert model.learn_classes(tmp_path / "data") == {"0": 6, "1": 6, "2": 0}
+
+
+def test_one_recording_a_class_trains_with_nothing_held_out(tmp_path):
+    for word in range(2):
+        (folder := tmp_path / "data" / str(word)).mkdir(parents=True)
+        soundfile.write(folder / "takes.wav", *takes(word, range(5)))
+    assert "unmeasured" in succeed("train", tmp_path / "data", "-o", tmp_path / "model", *TINY)
+    assert load(tmp_path / "model").info()["examples"] == {"0": 5, "1": 5}
+
+
+def test_going_on_from_a_private_model_says_what_goes_and_stays_private(
+    base, tmp_path, monkeypatch
+):
+    start, after, modes = tmp_path / "start", tmp_path / "after", []
+    succeed("train", base, "-o", start, *TINY)
+    succeed("learn", start, write_drawings(tmp_path / "taught", [8]))
+    start.chmod(0o600)
+
+    def watch(path, *others, write=checkpoint.write, **parts):
+        write(path, *others, **parts)
+        modes.append(path.stat().st_mode & 0o777)
+
+    monkeypatch.setattr(checkpoint, "write", watch)
+    fewer = write_drawings(tmp_path / "fewer", range(2), range(9))
+    outcome = everspike("train", fewer, "-o", after, "--from", start, "--epochs", 1)
+    assert "loses what was taught to 'shape 8' and 4 of its base classes" in outcome.err
+    assert {*modes, after.stat().st_mode & 0o777} == {0o600} and modes
+    assert "--force" in refusal("train", fewer, "-o", start, "--from", start)
+
+
+def test_a_rate_penalty_trains_from_scratch(base, tmp_path):
+    plain, sparse = (
+        train(
+            base,
+            tmp_path / str(n),
+            Recipe(backbone="tiny", epochs=8, batch_size=16, rate_penalty=n),
+        )
+        for n in (0, 40)
+    )
+    spikes = [sum(cost.spikes for cost in model.state.base_costs) for model in (plain, sparse)]
+    assert spikes[1] < 0.8 * spikes[0]
+    assert sparse.state.training["held_out_accuracy"] > 0.9
+
+
 def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
     recipe = Recipe(epochs=3, batch_size=8)
-    train(base, tmp_path / "start.espk", replace(recipe, backbone="vgg5", seed=3))
+    train(base, tmp_path / "start.espk", replace(recipe, backbone="tiny", seed=3))
     plain, sparse = (
         train(
             base,
@@ -184,7 +278,7 @@ def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
     )
     spikes = [sum(cost.spikes for cost in model.state.base_costs) for model in (plain, sparse)]
     assert spikes[1] < 0.9 * spikes[0]
-    assert {"backbone": "vgg5", "seed": 3}.items() <= sparse.state.training["recipe"].items()
+    assert {"backbone": "tiny", "seed": 3}.items() <= sparse.state.training["recipe"].items()
     probes = [drawing(shape, 100) for shape in range(6)]
     assert [prediction.label for prediction in sparse.predict(probes)] == sparse.classes
 
@@ -219,9 +313,10 @@ def test_two_processes_take_the_step_that_one_takes(tmp_path):
     )
     succeed(*arguments, "-o", tmp_path / "other.espk", "--gradient", "surrogate")
     one, two, other = (
-        load(tmp_path / f"{name}.espk").state.network for name in ("one", "two", "other")
+        [node for node in load(tmp_path / f"{name}.espk").state.network.nodes if node.TAG == "conv"]
+        for name in ("one", "two", "other")
     )
-    for ours, theirs, control in zip(one.layers, two.layers, other.layers, strict=True):
+    for ours, theirs, control in zip(one, two, other, strict=True):
         assert np.mean(ours.weight != theirs.weight) < 0.1 * np.mean(ours.weight != control.weight)
         np.testing.assert_allclose(ours.scale, theirs.scale, rtol=5e-3)
         np.testing.assert_allclose(ours.bias, theirs.bias, atol=5e-3)
@@ -235,3 +330,6 @@ def test_the_demo_teaches_four_digits_and_draws_them(tmp_path):
     assert min(after) > 70
     assert (tmp_path / "digits.png").read_bytes().startswith(b"\x89PNG")
     assert load(tmp_path / "digits.espk").classes == list("0123456789")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "--force" in refusal("demo", "--out", tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}

@@ -3,15 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from everspike.cli.output import counted, percent, say, say_table
+from everspike.cli.output import say, say_table, say_written
+from everspike.phrases import counted, percent
 
-app = typer.Typer()
 
-
-@app.command()
 def update(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model, which is only read.")],
     data: Annotated[
@@ -37,6 +34,7 @@ def update(
         ),
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
+    device: Annotated[str, Option(help="As for train.")] = "auto",
 ) -> None:
     """Retrain a model's network on plenty of new data, keeping its classes."""
     from everspike.continual.update import update as run
@@ -51,6 +49,7 @@ def update(
         seed=seed,
         keep=keep,
         force=force,
+        device=device,
     )
     record = updated.state.training["update"]
     rows = [["Accuracy on held-out samples", "samples", "with learn", "after the update"]]
@@ -66,7 +65,6 @@ def update(
             f"Carried over {counted(part['classes'], 'old class')} without samples. Loss in "
             f"the stress test: {100 * max(part['before'] - part['after'], 0):.0f} points."
         )
-    if kept := sum(map(len, updated.state.kept.values())):
+    if kept := sum(len(each.kept) for each in updated.state.bank.classes.values()):
         say(f"The file holds {counted(kept, 'sample')}; forget --kept-only removes them.")
-    size = f"{output.stat().st_size / 1e6:.1f} MB"
-    say(f"Wrote {output}: {counted(len(updated.classes), 'class')}, {size}.")
+    say_written(output, len(updated.classes))

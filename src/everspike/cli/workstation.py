@@ -2,14 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from everspike.cli.output import counted, percent, say, say_table
+from everspike.cli.output import say, say_table, say_written
 from everspike.errors import InputError
 from everspike.fewshot.safa import SafaSettings
+from everspike.phrases import counted, percent
+
+if TYPE_CHECKING:
+    from everspike.model import Model
 
 
 def _sensor(text: str | None) -> tuple[int, int] | None:
@@ -25,19 +29,22 @@ CONVERSION_SETTINGS = "size", "spikes", "epochs", "minutes", "seed"
 
 def _is_pretrained(start: str) -> bool:
     """A folder, or a name on the hub. Anything else is taken for a model file."""
-    named = re.fullmatch(r"\w[\w.-]*/[\w.-]+", start) and not start.lower().endswith(".espk")
+    named = start == "mobilenet" or re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.espk)", start, re.I)
     return Path(start).is_dir() or bool(named and not Path(start).exists())
 
 
-def _say_written(output: Path, classes: int) -> None:
-    say(f"Wrote {output}: {counted(classes, 'class')}, {output.stat().st_size / 1e6:.1f} MB.")
+def _say_written(output: Path, model: "Model") -> None:
+    if model.state.bank.calibration.known_score is None:
+        say("`known` is off, as too few samples could be held out: run calibrate to turn it on.")
+    say_written(output, len(model.classes))
 
 
 def _convert(context: typer.Context, data: Path, output: Path, start: str, force: bool) -> None:
     given: dict[str, Any] = {}
     for option in context.command.params:
         name = option.name or ""
-        if name in ("data", "output", "start", "force") or context.params[name] == option.default:
+        unset = context.params[name] in (option.default, ())
+        if unset or name in ("data", "output", "start", "force"):
             continue
         if name not in CONVERSION_SETTINGS:
             advice = ": use --spikes" * (name == "rate_penalty")
@@ -48,15 +55,18 @@ def _convert(context: typer.Context, data: Path, output: Path, start: str, force
 
     model = pretrained.convert(data, output, start, pretrained.Settings(**given), force=force)
     record = model.state.training
-    say(f"The spiking features have a cosine of {record['likeness']:.3f} with the original's.")
     if record["held_out_accuracy"] is not None:
         photos = counted(record["held_out_samples"], "photo")
         say(f"Cross-validated accuracy {percent(record['held_out_accuracy'])} on {photos}.")
+    if record.get("hit_rate") is not None:
+        say(
+            f"Of photos like these, about {record['hit_rate']:.0%} should be right and known, "
+            f"while {record['false_accepts']:.0%} of untaught things pass. "
+            "calibrate --negatives does better."
+        )
     if not record["whitened"]:
         say("Whitening is off: there are too few photos for it.")
-    if model.state.calibration.known_score is None:
-        say("`known` is off: there are too few photos to calibrate it.")
-    _say_written(output, len(model.classes))
+    _say_written(output, model)
 
 
 def train(
@@ -70,8 +80,12 @@ def train(
         int | None, Option(help="Passes over the data, in place of --minutes.")
     ] = None,
     seed: Annotated[int, Option(help="With --epochs, a seed gives the same model again.")] = 0,
-    backbone: Annotated[str, Option(help="The network; an unknown name lists them.")] = "small",
-    method: Annotated[str, Option(help="whitened, or safa for the paper's method.")] = "whitened",
+    backbone: Annotated[
+        str, Option(help="The network, or module:Name. An unknown name lists them.")
+    ] = "small",
+    method: Annotated[
+        str, Option(help="whitened, safa, means, closer, or module:Class.")
+    ] = "whitened",
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
     force: Annotated[bool, Option("--force", help="Replace an existing model.")] = False,
     device: Annotated[str, Option(help="cpu, cuda, or auto: a GPU if one works.")] = "auto",
@@ -80,15 +94,15 @@ def train(
         Option(
             "--from",
             metavar="MODEL",
-            help="Start from a model file, or convert a pretrained ResNet in a folder or on the "
-            "Hugging Face hub, such as timm/resnet18.a1_in1k. That one is fine-tuned only if "
-            "--minutes or --epochs is given.",
+            help="Start from a model file, or convert a pretrained network: mobilenet, a folder, "
+            "or a name on the Hugging Face hub such as timm/resnet18.a1_in1k. That one is "
+            "fine-tuned only if --minutes or --epochs is given.",
         ),
     ] = None,
     spikes: Annotated[
-        float | None, Option(help="Pretrained: a neuron's mean spikes for a photo.  [default: 4]")
+        float | None, Option(help="Pretrained: a neuron's mean spikes for a photo.")
     ] = None,
-    neuron: Annotated[str | None, Option(help="burst or lif.")] = None,
+    neuron: Annotated[str | None, Option(help="burst, lif, or module:Name.")] = None,
     steps: Annotated[int | None, Option(help="Time steps, or frames of events.")] = None,
     gradient: Annotated[
         str | None, Option(help="zeroth-order, zeroth-order-mean or surrogate.")
@@ -99,6 +113,10 @@ def train(
     size: Annotated[int | None, Option(help="The input's side in pixels, or mel bands.")] = None,
     mirror: Annotated[
         bool | None, Option("--mirror/--no-mirror", help="Whether a mirror image keeps its class.")
+    ] = None,
+    background: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Sound: recordings of the place to mix in. May be repeated."),
     ] = None,
     sensor: Annotated[str | None, Option(metavar="WxH", help="An event camera's size.")] = None,
     binning: Annotated[str, Option(help="Frames of equal event count, or time.")] = "count",
@@ -139,17 +157,28 @@ def train(
         safa=SafaSettings(alpha, eta, adaptive_gain, stable_gain),
     )
     model = training.train(
-        data, output, recipe, start=start, resume=resume, force=force, device=device
+        data,
+        output,
+        recipe,
+        start=start,
+        background=background or (),
+        resume=resume,
+        force=force,
+        device=device,
     )
-    if model is not None:
-        record = model.state.training
+    if model is None:
+        return
+    record = model.state.training
+    if record["held_out_samples"]:
         say(
             f"Held-out accuracy {percent(record['held_out_accuracy'])} on "
             f"{counted(record['held_out_samples'], 'sample')} "
             f"({percent(record['held_out_float_accuracy'])} before rounding to int8), "
             f"after {record['epochs']:g} epochs."
         )
-        _say_written(output, len(model.classes))
+    else:
+        say("Accuracy is unmeasured: holding out a recording takes two of a class.")
+    _say_written(output, model)
 
 
 def demo(

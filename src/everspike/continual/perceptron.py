@@ -1,29 +1,14 @@
 """A small spiking network without batch norm, for benchmarks that need many runs."""
 
 from itertools import pairwise
-from typing import Any
 
-import torch
 from torch import Tensor, nn
+
+from everspike.nn.gradients import staircase
 
 BURST = 4
 CENTRE = 0.3
 """About the mean of a picture. Without it, all of a unit's weights would move together."""
-
-
-class _Burst(torch.autograd.Function):
-    """One step from rest of `Neuron(burst=BURST, gradient="surrogate")` at a threshold of 1, in
-    closed form: its spikes are a staircase, and its triangles add up to a trapezium."""
-
-    @staticmethod
-    def forward(ctx: Any, currents: Tensor) -> Tensor:
-        ctx.save_for_backward(currents)
-        return currents.ceil().sub_(1).clamp_(0, BURST)
-
-    @staticmethod
-    def backward(ctx: Any, incoming: Tensor) -> Tensor:
-        (currents,) = ctx.saved_tensors
-        return currents.minimum(BURST + 1 - currents).clamp_(0, 1).mul_(incoming)
 
 
 class Perceptron(nn.Module):
@@ -38,5 +23,5 @@ class Perceptron(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         activity = (inputs.flatten(1) - CENTRE) * BURST
         for layer in self.layers:
-            activity = _Burst.apply(layer(activity))
+            activity = staircase(layer(activity), BURST)
         return activity

@@ -1,10 +1,11 @@
 """Spiking blocks, wired as a chain or with shortcuts, that end in a linear layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, cast
 
 from torch import Tensor, nn
 
+from everspike.errors import ModelError
 from everspike.nn.block import SpikingBlock
 from everspike.nn.firing import Firing, average
 from everspike.nn.neuron import Neuron
@@ -21,7 +22,12 @@ class Plan(NamedTuple):
     """Spike-element-wise (Fang et al. 2021): a pair's spikes are added to those that it read."""
 
 
+Layers = Callable[[int, Firing], Iterable[nn.Module]]
+"""A user's own chain of `SpikingBlock`s, given the input's channels and how its neurons fire."""
+
+OWN_GRID, OWN_FEATURES = 2, 256
 PLANS = {
+    "tiny": Plan(((16,), (32,), (32, 64), (64, 128)), grid=2, features=64),
     "small": Plan(((32,), (64,), (128, 128), (256,)), grid=2, features=256),
     "medium": Plan(((32,), (64, 64), (128, 128), (256, 512)), grid=1, features=512),
     "vgg5": Plan(((64,), (128, 128)), grid=4, features=1024),
@@ -36,17 +42,22 @@ Sources = tuple[int, ...]
 class Backbone(nn.Module):
     """Maps (frame, sample, height, width, channel), from 0 to 1, to features for each step."""
 
-    def __init__(self, name: str, shape: tuple[int, int, int], neuron: Neuron, steps: int) -> None:
+    def __init__(
+        self, design: str | Plan | Layers, shape: tuple[int, int, int], neuron: Neuron, steps: int
+    ) -> None:
         super().__init__()
-        plan = PLANS[name]
+        plan, how = PLANS[design] if isinstance(design, str) else design, Firing(neuron, steps)
         self.layers = nn.ModuleList()
         self.wiring: list[Sources] = []
         """What each block reads, and then the linear layer."""
         self.pool = 1, 1
         """The window over which the linear layer averages what it reads."""
-        build = self._add_pairs if plan.shortcuts else self._add_chain
-        height, width = build(plan, shape, Firing(neuron, steps))
-        self.linear = nn.Linear(height * width * plan.stages[-1][-1], plan.features)
+        if isinstance(plan, Plan):
+            build = self._add_pairs if plan.shortcuts else self._add_chain
+            (height, width), features = build(plan, shape, how), plan.features
+        else:
+            (height, width), features = self._add_own(plan, shape, how), OWN_FEATURES
+        self.linear = nn.Linear(height * width * len(self.blocks[-1].weight), features)
 
     @property
     def blocks(self) -> list[SpikingBlock]:
@@ -101,8 +112,30 @@ class Backbone(nn.Module):
                 sources = self._add(SpikingBlock(channels, outputs, how, 1, stride), sources)
             sources, channels = sources + added, outputs
             height, width = -(-height // stride), -(-width // stride)
+        return self._end(sources, height, width, plan.grid)
+
+    def _add_own(self, layers: Layers, shape: tuple[int, int, int], how: Firing) -> tuple[int, int]:
+        *sides, channels = shape
+        sources: Sources = (-1,)
+        for number, block in enumerate(layers(channels, how), 1):
+            if not isinstance(block, SpikingBlock):
+                kind = type(block).__name__
+                raise ModelError(f"the engine cannot run layer {number}: {kind} is no SpikingBlock")
+            outputs, inputs, kernel, _ = block.weight.shape
+            sides = [
+                ((side + 2 * block.padding - kernel) // block.stride + 1) // pool
+                for side, pool in zip(sides, block.how.pool, strict=True)
+            ]
+            if inputs != channels or min(sides) < 1 or block.how.steps != how.steps:
+                raise ModelError(f"layer {number} does not fit its input's channels, size or steps")
+            sources, channels = self._add(block, sources), outputs
+        if not self.layers:
+            raise ModelError("a backbone needs a layer")
+        return self._end(sources, sides[0], sides[1], OWN_GRID)
+
+    def _end(self, sources: Sources, height: int, width: int, grid: int) -> tuple[int, int]:
         self.wiring.append(sources)
-        self.pool = max(1, height // plan.grid), max(1, width // plan.grid)
+        self.pool = max(1, height // grid), max(1, width // grid)
         return height // self.pool[0], width // self.pool[1]
 
 

@@ -53,3 +53,22 @@ class _Spike(torch.autograd.Function):
 def spike(distance: Tensor, gradient: str) -> Tensor:
     """1 where `distance` is positive. Random draws are made in the backward pass only."""
     return _Spike.apply(distance, gradient)
+
+
+class _Staircase(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, currents: Tensor, burst: int) -> Tensor:
+        ctx.save_for_backward(currents)
+        ctx.burst = burst
+        return currents.ceil().sub_(1).clamp_(0, burst)
+
+    @staticmethod
+    def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor, None]:
+        (currents,) = ctx.saved_tensors
+        return currents.minimum(ctx.burst + 1 - currents).clamp_(0, 1).mul_(incoming), None
+
+
+def staircase(currents: Tensor, burst: int) -> Tensor:
+    """One step from rest of `Neuron(burst=burst, gradient="surrogate")` at a threshold of 1, in
+    closed form: its spikes are a staircase, and its triangles add up to a trapezium."""
+    return _Staircase.apply(currents, burst)

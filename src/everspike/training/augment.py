@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -104,12 +104,3 @@ class Augmentation:
         start = random.uniform(0, side, (count, 1))
         length = random.uniform(0, self.erase * side, (count, 1))
         return (np.arange(side) < start) | (np.arange(side) >= start + length)
-
-
-def choose(form: Any, samples: Any, mirror: bool | None, variants: bool) -> Augmentation:
-    from everspike.training.kinds import KINDS
-
-    return KINDS[form.kind].augmentation(form, samples, mirror, variants)
-
-
-PHOTOS = Augmentation(shift=(0.1, 0.1), gain=0.15, hole=0.35, contrast=0.3, border="reflection")

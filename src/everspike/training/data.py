@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def read(self, indices: np.ndarray) -> np.ndarray:
+    def read(self, indices: np.ndarray, epoch: int = 0) -> np.ndarray:
         batch = np.empty((len(indices), *self.shape), np.uint8)
         for frames, index in zip(batch, indices.tolist(), strict=True):
             self._file.seek(index * self._size)
@@ -69,6 +68,8 @@ class Data:
     format: Format
     training: Samples
     held_out: Samples
+    items: Sequence[tuple[Sample, int]]
+    """The files or samples that `training` was prepared from, with their labels."""
 
     def close(self) -> None:
         self.training.close()
@@ -106,9 +107,10 @@ def prepare(form: Format, classes: Classes, validation: Classes, seed: int, fold
         shares = given if len(given[1]) else hold_out(classes[name], random)
         for part, samples in zip(parts, shares, strict=True):
             part += [(sample, label) for sample in samples]
-    data = Data(names, form, *(Samples(form, part, folder, split=True) for part in parts))
-    counts = np.bincount([*data.training.labels, *data.held_out.labels], minlength=len(names))
-    counts *= np.isin(range(len(names)), data.training.labels)
+    training, held_out = (Samples(form, part, folder, split=True) for part in parts)
+    data = Data(names, form, training, held_out, parts[0])
+    counts = np.bincount(np.concatenate([training.labels, held_out.labels]), minlength=len(names))
+    counts *= np.isin(range(len(names)), training.labels)
     try:
         check_amount(dict(zip(names, counts.tolist(), strict=True)))
     except InputError:
@@ -120,7 +122,3 @@ def prepare(form: Format, classes: Classes, validation: Classes, seed: int, fold
             "new classes, and treat the held-out accuracy as rough. A few thousand work well."
         )
     return data
-
-
-def choose_format(kind: str, classes: Classes, recipe: Any) -> Format:
-    return recipe.front_end(kind, classes)

@@ -1,6 +1,7 @@
 """Augmented, encoded batches. Each depends only on the seed and its step, so a run can resume."""
 
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -10,6 +11,19 @@ from everspike.inputs import Encoder
 from everspike.nn import processes
 from everspike.training.augment import Augmentation
 from everspike.training.data import Samples
+
+
+class Fed(Protocol):
+    """What training draws from: `Samples`, or copies of them that change with the epoch."""
+
+    shape: tuple[int, int, int, int]
+    labels: np.ndarray
+    fingerprint: str
+    """Of all that decides what `read` gives, so that a run resumes only on the same."""
+
+    def __len__(self) -> int: ...
+    def read(self, indices: np.ndarray, epoch: int) -> np.ndarray: ...
+    def close(self) -> None: ...
 
 
 def as_activity(frames: Tensor, encoder: Encoder) -> Tensor:
@@ -30,7 +44,7 @@ class Feed:
 
     def __init__(
         self,
-        samples: Samples,
+        samples: Fed,
         augmentation: Augmentation,
         encoder: Encoder,
         batch_size: int,
@@ -44,7 +58,12 @@ class Feed:
         self.steps_an_epoch = len(samples) // self.batch_size
         self.resident = None
         size = len(samples) * int(np.prod(samples.shape))
-        if device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] / 4:
+        on_gpu = device.type == "cuda"
+        if (
+            on_gpu
+            and isinstance(samples, Samples)
+            and size < torch.cuda.mem_get_info(device)[0] / 4
+        ):
             self.resident = torch.empty(
                 len(samples), *samples.shape, dtype=torch.uint8, device=device
             )
@@ -59,7 +78,7 @@ class Feed:
         indices = order[position * self.batch_size :][: self.batch_size]
         indices = indices.repeat(self.views)[: self.batch_size]
         if self.resident is None:
-            frames = torch.from_numpy(self.samples.read(indices)).to(self.device)
+            frames = torch.from_numpy(self.samples.read(indices, epoch)).to(self.device)
         else:
             frames = self.resident[torch.from_numpy(indices)]
         random = np.random.default_rng([self.encoder.seed, 1, step])

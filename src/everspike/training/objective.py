@@ -1,45 +1,41 @@
 """A backbone with the classifier and the loss that train it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from everspike.nn import Backbone, Neuron, processes
-from everspike.training.recipe import Recipe
+from everspike.nn import Backbone
 
 LOGIT_SCALE = 16.0
-TET_WEIGHT = 0.05
-TET_LEVEL = 5.0
 
 
-def tet_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """(1 - lambda) mean_t CE(o[t], y) + lambda mean (o - phi)^2, for (step, sample, class)."""
-    entropy = functional.cross_entropy(logits.flatten(0, 1), labels.repeat(len(logits)))
-    return (1 - TET_WEIGHT) * entropy + TET_WEIGHT * (logits - TET_LEVEL).square().mean()
+def cosines(features: Tensor, rows: Tensor) -> Tensor:
+    return functional.linear(functional.normalize(features), functional.normalize(rows)).float()
 
 
 class Objective(nn.Module):
-    """SAFA-SNN trains dot products under the TET loss; the default trains cosines.
+    """CE(16 cos(f, w_c)), the field's shared baseline. A method overrides `loss`.
 
     The rate penalty is `rate_penalty` times the synaptic work of the convolutions, as a share of
     what it would be if every neuron fired once at every step.
     """
 
-    views = 1
+    defaults: ClassVar[Mapping[str, str]] = {}
+    """Its own choice of a recipe's neuron, gradient or optimizer."""
+    views: ClassVar[int] = 1
     """How many augmented copies of a sample, side by side, a batch needs."""
+    variants: ClassVar[bool] = False
+    """Whether turned or reversed samples should be classes of their own, if there are few."""
+    spiking: ClassVar[bool] = True
+    """If not, rectifiers take the neurons' place."""
 
-    def __init__(self, backbone: Backbone, classes: int, safa: bool, rate_penalty: float) -> None:
+    def __init__(self, backbone: Backbone, classes: int) -> None:
         super().__init__()
-        self.scale = LOGIT_SCALE
-        self.backbone, self.safa, self.rate_penalty = backbone, safa, rate_penalty
+        self.backbone, self.scale, self.rate_penalty = backbone, LOGIT_SCALE, 0.0
         self.classifier = nn.Linear(backbone.linear.out_features, classes, bias=False)
-
-    @staticmethod
-    def dynamics(recipe: Recipe) -> tuple[Neuron, int]:
-        """The neuron and the number of steps that the backbone should have."""
-        return recipe.dynamics()
 
     def forward(self, activity: Tensor, labels: Tensor) -> Tensor:
         spikes = self.backbone.spikes(activity)
@@ -53,18 +49,8 @@ class Objective(nn.Module):
         return self.backbone.linear(self.backbone.last(spikes)).float()
 
     def loss(self, spikes: list[Tensor], labels: Tensor) -> Tensor:
-        features = self.features(spikes)
-        if self.safa:
-            return tet_loss(self.scale * self.classifier(features).float(), labels)
-        return functional.cross_entropy(self.cosine_logits(features.mean(0)), labels)
-
-    def cosine_logits(self, features: Tensor) -> Tensor:
-        # Spikes share a large common part, which would otherwise fill every cosine.
-        centred = features - processes.mean(features.mean(0))
-        spread = processes.mean(centred.square().mean(0)).add(1e-6).sqrt()
-        weight = self.classifier.weight
-        products = functional.linear(functional.normalize(centred / spread), weight).float()
-        return products * (self.scale / weight.norm(dim=1))
+        logits = self.scale * cosines(self.features(spikes).mean(0), self.classifier.weight)
+        return functional.cross_entropy(logits, labels)
 
     def activity(self, spikes: list[Tensor]) -> Tensor:
         work = [0.0] * (len(spikes) - 1)

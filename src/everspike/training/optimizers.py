@@ -52,10 +52,10 @@ class Muon(torch.optim.Optimizer):
 
 
 class Optimizers:
-    """SAFA-SNN's Adam under a cosine, or Muon and AdamW under a ramp and a straight decline."""
+    """Adam under a cosine, or Muon and AdamW under a ramp and a straight decline."""
 
-    def __init__(self, objective: Objective, name: str | None = None) -> None:
-        self.adam = objective.safa if name is None else name == "adam"
+    def __init__(self, objective: Objective, name: str | None) -> None:
+        self.adam = name == "adam"
         self.pace = 1.0
         """Scales every rate."""
         self.all: list[torch.optim.Optimizer]

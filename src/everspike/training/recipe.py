@@ -1,30 +1,46 @@
 """Every setting of a training run. One left as None is chosen from the method and the data."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from math import isfinite
 from typing import Any, Self
 
-from everspike.errors import InputError
+from everspike.errors import InputError, ModelError
 from everspike.fewshot.safa import SafaSettings
 from everspike.graph.limits import MAX_STEPS
 from everspike.inputs import Format
 from everspike.inputs.encoders import PEAKS
-from everspike.nn import Neuron
-from everspike.nn.backbones import PLANS
+from everspike.nn import Backbone, Neuron, Rectifier
+from everspike.nn.backbones import PLANS, Layers, Plan
 from everspike.nn.gradients import GRADIENTS
+from everspike.training import kinds, methods, plugins
 from everspike.training.data import Classes
-from everspike.training.kinds import KINDS, Wishes
+from everspike.training.method import FewShotMethod
+from everspike.training.objective import Objective
 
 BURSTS = {"lif": 1, "burst": 4}
 DEFAULT_MINUTES = 10.0
+_OWN = "method", "backbone", "neuron"
+"""The settings that may be a user's own object, or name one as `module:Name`."""
+
+
+def _choices() -> dict[str, Collection[str]]:
+    return {
+        "method": methods.names(),
+        "backbone": PLANS,
+        "neuron": BURSTS,
+        "gradient": GRADIENTS,
+        "encoder": PEAKS,
+        "optimizer": ("muon", "adam"),
+        "binning": ("count", "time"),
+    }
 
 
 @dataclass(frozen=True)
 class Recipe:
-    method: str = "whitened"
-    backbone: str = "small"
-    neuron: str | None = None
+    method: str | type[FewShotMethod] = methods.DEFAULT
+    backbone: str | Plan | Layers = "small"
+    neuron: str | Neuron | None = None
     steps: int | None = None
     gradient: str | None = None
     encoder: str = "direct"
@@ -43,17 +59,10 @@ class Recipe:
     logit_scale: float | None = None
 
     def __post_init__(self) -> None:
-        choices: dict[str, Collection[str]] = {
-            "method": ("whitened", "safa"),
-            "backbone": PLANS,
-            "neuron": BURSTS,
-            "gradient": GRADIENTS,
-            "encoder": PEAKS,
-            "optimizer": ("muon", "adam"),
-            "binning": ("count", "time"),
-        }
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) is not None and value not in allowed:
+        for name, allowed in _choices().items():
+            value = getattr(self, name)
+            own = name in _OWN and (plugins.is_reference(value) or not isinstance(value, str))
+            if not (own or value is None or value in allowed):
                 raise InputError(f"unknown {name} '{value}': choose from {', '.join(allowed)}")
         ranges = {
             "steps": (1, MAX_STEPS),
@@ -72,34 +81,81 @@ class Recipe:
         if self.minutes is not None and self.epochs is not None:
             raise InputError("give minutes or epochs, not both")
 
+    def record(self) -> dict[str, Any]:
+        """As plain data, in which a user's own objects are only described."""
+        found = {each.name: getattr(self, each.name) for each in fields(self)}
+        for name in _OWN:
+            if hasattr(value := found[name], "__qualname__"):
+                found[name] = f"{value.__module__}:{value.__qualname__}"
+            elif not isinstance(value, str | None):
+                found[name] = repr(value)
+        return found | {"safa": asdict(self.safa)}
+
+    def taking(self, record: Mapping[str, Any], names: Iterable[str]) -> Self:
+        """With these settings from a file's `record`, unless it was given its own."""
+        usual = Recipe()
+        taken = {n: record[n] for n in names if n in record and vars(self)[n] == vars(usual)[n]}
+        for name in taken.keys() & _OWN:
+            # A file must never choose code to import.
+            if taken[name] not in (None, *_choices()[name]):
+                raise ModelError(f"that run had the {name} {taken[name]!r:.80}: name it again")
+        if "safa" in taken:
+            taken["safa"] = SafaSettings(**taken["safa"])
+        return replace(self, **taken)
+
     def following(self, earlier: Mapping[str, Any]) -> Self:
         """The recipe for going on from a model, with that model's settings where none is given."""
         names = ["backbone", "encoder", "seed", *["neuron", "steps"] * (self.neuron is None)]
-        kept = [name for name in names if getattr(self, name) == getattr(Recipe, name)]
-        return replace(self, **{name: earlier[name] for name in kept if name in earlier})
+        return self.taking(earlier, names)
+
+    @property
+    def objective(self) -> type[Objective]:
+        method = methods.find(self.method)
+        return methods.find(method.network or method).objective
 
     def settled(self, kind: str) -> Self:
-        """The recipe with the neuron, the steps and the gradient filled in."""
-        if kind not in KINDS:
-            raise InputError(f"unknown kind '{kind}': choose from {', '.join(KINDS)}")
-        paper, coded = self.method == "safa", self.encoder != "direct"
-        neuron = self.neuron or ("lif" if paper or coded else "burst")
-        one_step = neuron == "burst" and not coded and not KINDS[kind].has_frames
-        return replace(
+        """The recipe with the neuron, the steps, the gradient and the optimiser filled in."""
+        own, coded = self.objective.defaults, self.encoder != "direct"
+        recipe = replace(
             self,
-            neuron=neuron,
-            steps=self.steps or (1 if one_step else 8 if self.encoder == "phase" else 4),
-            gradient=self.gradient or ("zeroth-order" if paper else "zeroth-order-mean"),
+            neuron=self.neuron or own.get("neuron", "lif" if coded else "burst"),
+            gradient=self.gradient or own.get("gradient", Neuron.gradient),
+            optimizer=self.optimizer or own.get("optimizer", "muon"),
         )
-
-    def front_end(self, kind: str, classes: Classes) -> Format:
-        """The one that a settled recipe asks for, fitted to the classes' samples."""
-        if self.sensor is not None and not KINDS[kind].has_sensor:
-            raise InputError("--sensor is for event recordings")
-        wishes = Wishes(self.size, self.sensor, self.dynamics()[1], self.binning)
-        return KINDS[kind].fit([each for members in classes.values() for each in members], wishes)
+        neuron = recipe._neuron()
+        one_step = neuron.burst > 1 and not coded and not kinds.find(kind).has_frames
+        steps = self.steps or (1 if one_step else 8 if self.encoder == "phase" else 4)
+        return replace(recipe, steps=steps, gradient=neuron.gradient)
 
     def dynamics(self) -> tuple[Neuron, int]:
         """A settled recipe's neuron and number of steps."""
-        assert self.neuron and self.gradient and self.steps
-        return Neuron(burst=BURSTS[self.neuron], gradient=self.gradient), self.steps
+        assert self.steps
+        return self._neuron() if self.objective.spiking else Rectifier(), self.steps
+
+    def front_end(self, kind: str, classes: Classes) -> Format:
+        """The one that a settled recipe asks for, fitted to the classes' samples."""
+        if self.sensor is not None and not kinds.find(kind).has_sensor:
+            raise InputError("--sensor is for event recordings")
+        wishes = kinds.Wishes(self.size, self.sensor, self.dynamics()[1], self.binning)
+        return kinds.find(kind).fit([each for part in classes.values() for each in part], wishes)
+
+    def untrained(self, form: Format, outputs: int) -> Objective:
+        """A settled recipe's backbone, with its classifier and loss."""
+        design: Any = self.backbone
+        if plugins.is_reference(design):
+            design = plugins.resolve(design)
+        if not (isinstance(design, Plan) or callable(design) or design is self.backbone):
+            raise InputError(f"'{self.backbone}' is no Plan, and no function that makes layers")
+        objective = self.objective(Backbone(design, form.shape[1:], *self.dynamics()), outputs)
+        objective.scale = self.logit_scale or objective.scale
+        return objective
+
+    def _neuron(self) -> Neuron:
+        found: Any = self.neuron
+        if isinstance(found, str) and found in BURSTS:
+            return Neuron(burst=BURSTS[found], gradient=str(self.gradient))
+        found = plugins.resolve(found) if isinstance(found, str) else found
+        found = found() if isinstance(found, type) and issubclass(found, Neuron) else found
+        if not isinstance(found, Neuron):
+            raise InputError(f"'{self.neuron}' is no everspike.nn.Neuron")
+        return found

@@ -1,11 +1,10 @@
 """A whole training run: read, train within the budget, lower, save."""
 
-import logging
 import math
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -14,42 +13,39 @@ from typing import Any
 import torch
 from torch import distributed, nn
 
-from everspike.decoders.folders import find_classes
-from everspike.decoders.names import class_name
 from everspike.errors import InputError, ModelError
-from everspike.inputs import Encoder, Format
+from everspike.inputs import Encoder, Sample
 from everspike.model import Model, load
-from everspike.model.state import network_input
-from everspike.nn import Backbone, devices, fused, processes
-from everspike.storage import check_target, locked
-from everspike.training import checkpoint, data, loop, lowering
-from everspike.training.data import Classes, Data
-from everspike.training.feed import Feed
+from everspike.modelfile.state import network_input
+from everspike.nn import devices, fused, processes
+from everspike.phrases import listed
+from everspike.progress import log
+from everspike.storage import check_target
+from everspike.training import checkpoint, data, kinds, loop, lowering, methods
+from everspike.training.data import Data
+from everspike.training.feed import Fed, Feed
 from everspike.training.finishing import Finisher
-from everspike.training.kinds import KINDS
-from everspike.training.objective import Objective
 from everspike.training.optimizers import Optimizers
 from everspike.training.recipe import DEFAULT_MINUTES, Recipe
+from everspike.training.sources import Listing, Source, listing
 from everspike.version import __version__
 
 MOST_EPOCHS = 300
 """A run on the clock stops here, however much time is left."""
 ENOUGH_CLASSES = 200
-"""With fewer, training makes up more by turning or reversing samples."""
+"""With fewer, training may make up more by turning or reversing samples."""
 FINE_TUNING_PACE = 0.25
+PENALTY_RAMP = 0.5
+"""The share of a run from scratch over which the rate penalty grows to its full weight."""
 START_UP_SECONDS = 5
-
-log = logging.getLogger("everspike")
 
 
 @dataclass(frozen=True)
 class Job:
-    kind: str
-    classes: Classes
-    validation: Classes
+    listing: Listing
     recipe: Recipe
-    objective: type[Objective] = Objective
     device: str = "auto"
+    background: Sequence[Sample] = ()
     sources: Sequence[Path] = ()
     """Files whose permissions limit the checkpoint's."""
     began: float = field(default_factory=time.monotonic)
@@ -57,22 +53,26 @@ class Job:
 
 
 def train(
-    source: str | PathLike[str] | Classes,
+    source: Source,
     output: str | PathLike[str],
     recipe: Recipe | None = None,
     *,
-    kind: str = "image",
+    kind: str | None = None,
     start: str | PathLike[str] | None = None,
+    background: Sequence[Sample] = (),
     resume: bool = False,
     force: bool = False,
     device: str = "auto",
 ) -> Model | None:
-    """Train on a folder of classes, or on samples of one `kind` by class name, and save the model.
+    """Train on a folder of classes, on samples by class name, or on (sample, label) pairs, and
+    save the model. Samples in memory are images, unless `kind` says otherwise.
 
-    `start` is a model whose network to go on from. Under torchrun only the first process saves and
-    returns the model.
+    `start` is a model whose network to go on from. `background` is sound to mix in, as files,
+    folders or samples. Under torchrun only the first process saves and returns the model.
     """
-    began, target = time.monotonic(), Path(output)
+    began, target, recipe = time.monotonic(), Path(output), recipe or Recipe()
+    if not methods.find(recipe.method).ships:
+        raise InputError(f"a device cannot run {recipe.record()['method']}: use bench fewshot")
     check_target(target, force)
     saved_at = checkpoint.path_for(target)
     if saved_at.exists() and not (resume or force):
@@ -81,21 +81,14 @@ def train(
         )
     if resume and not saved_at.exists():
         log.info("There is no interrupted run to resume: starting from the beginning.")
-    validation: Classes = {}
-    if isinstance(source, str | PathLike):
-        kind, classes = find_classes(source)
-        validation = find_classes(source, kind, "val").files
-    else:
-        classes = {class_name(name): list(samples) for name, samples in source.items()}
-    sources = [target] if start is None else [target, Path(start)]
-    job = Job(kind, classes, validation, recipe or Recipe(), Objective, device, sources, began)
-    with trained(job, saved_at, resume, None if start is None else load(start)) as run:
+    origin, sources = (None, []) if start is None else (load(start), [Path(start)])
+    found = listing(source, origin.state.format.kind if origin else kind)
+    job = Job(found, recipe, device, background, [target, *sources], began)
+    with trained(job, saved_at, resume, origin) as run:
         if processes.rank() > 0:
             return None
-        model = run.finisher.finish(run.record())
-    with locked(target):
-        check_target(target, force)
-        model.save(target)
+        model = Model(run.finisher.finish(run.record()), sources=sources)
+    model.save(target, force=force)
     saved_at.unlink(missing_ok=True)
     return model
 
@@ -103,33 +96,57 @@ def train(
 @contextmanager
 def trained(job: Job, saved_at: Path, resume: bool, origin: Model | None = None) -> Iterator["Run"]:
     """The run at the end of its training, with its data still open. It keeps a checkpoint."""
-    recipe, saved = job.recipe, None
+    (kind, classes, validation), recipe, saved = job.listing, job.recipe, None
     if resume and saved_at.exists():
         recipe, saved = checkpoint.read(saved_at, recipe)
-    data.check_amount({name: len(files) for name, files in job.classes.items()}, fewest=1)
+    data.check_amount({name: len(files) for name, files in classes.items()}, fewest=1)
     device = devices.choose(job.device)
     if origin is not None:
-        if "origin" in origin.state.training:
-            raise ModelError("a converted ResNet cannot be trained further: convert it again")
-        recipe = recipe.following(origin.state.training.get("recipe", {}))
-    recipe = recipe.settled(job.kind)
-    form = origin.state.format if origin else recipe.front_end(job.kind, job.classes)
+        if "recipe" not in origin.state.training:
+            raise ModelError("train did not make the starting model's network: use update")
+        recipe = recipe.following(origin.state.training["recipe"])
+    recipe = recipe.settled(kind)
+    form = origin.state.format if origin else recipe.front_end(kind, classes)
+    if not origin and (advice := kinds.find(kind).advice(form, [*map(len, classes.values())])):
+        log.warning(advice)
     encoder = Encoder(recipe.encoder, recipe.dynamics()[1], recipe.seed)
     network_input(form, encoder)  # refuses an unsuitable encoder before the data is read
 
-    prepared = data.prepare(form, job.classes, job.validation, recipe.seed, saved_at.parent)
-    with closing(prepared), _joined(device):
-        run = Run(prepared, encoder, recipe, device, job.objective)
+    with ExitStack() as stack:
+        prepared = data.prepare(form, classes, validation, recipe.seed, saved_at.parent)
+        stack.enter_context(closing(prepared))
+        fed = kinds.find(kind).fed(prepared, job.background, recipe.seed, saved_at.parent)
+        stack.enter_context(closing(fed))
+        stack.enter_context(_joined(device))
+        run = Run(prepared, fed, encoder, recipe, device)
         if saved is not None:
             run.resume(saved, saved_at)
         else:
             run.begin(origin, job.began)
+        if origin is not None:
+            _say_what_goes(origin, prepared.names)
         try:
             run.fit(saved_at, job.sources)
         except KeyboardInterrupt:
             log.info(f"Interrupted. {job.to_resume}")
             raise
         yield run
+
+
+def _say_what_goes(origin: Model, names: Sequence[str]) -> None:
+    classes = origin.state.bank.classes
+    taught = [name for name in origin.classes if classes[name].taught]
+    base = [name for name in classes.keys() - set(names) if not classes[name].taught]
+    losses = []
+    if taught:
+        losses.append(f"what was taught to {listed(taught)}")
+    if base:
+        losses.append(f"{len(base):,} of its base classes")
+    if losses:
+        log.warning(
+            f"The new model has only this data's classes. Of the starting model, it loses "
+            f"{' and '.join(losses)}: update keeps them."
+        )
 
 
 @contextmanager
@@ -148,29 +165,23 @@ def _joined(device: torch.device) -> Iterator[None]:
 
 class Run:
     def __init__(
-        self,
-        samples: Data,
-        encoder: Encoder,
-        recipe: Recipe,
-        device: torch.device,
-        objective: type[Objective],
+        self, samples: Data, fed: Fed, encoder: Encoder, recipe: Recipe, device: torch.device
     ) -> None:
         if recipe.batch_size % processes.count():
             raise InputError(f"the batch size must divide among {processes.count()} processes")
-        form: Format = samples.format
-        self.data, self.recipe, is_safa = samples, recipe, recipe.method == "safa"
-        whitened = objective is Objective and not is_safa
-        variants = whitened and len(samples.names) < ENOUGH_CLASSES
-        changes = KINDS[form.kind].augmentation(form, samples.training, recipe.mirror, variants)
-        self.feed = Feed(
-            samples.training, changes, encoder, recipe.batch_size, device, objective.views
+        self.data, self.recipe, form = samples, recipe, samples.format
+        variants = recipe.objective.variants and len(samples.names) < ENOUGH_CLASSES
+        changes = kinds.find(form.kind).augmentation(
+            form, samples.training, recipe.mirror, variants
         )
+        self.feed = Feed(fed, changes, encoder, recipe.batch_size, device, recipe.objective.views)
         torch.manual_seed(recipe.seed)
-        backbone = Backbone(recipe.backbone, form.shape[1:], *objective.dynamics(recipe))
-        outputs = len(samples.names) * changes.variant_count
-        self.objective = objective(backbone, outputs, is_safa, recipe.rate_penalty).to(device)
-        self.objective.scale = recipe.logit_scale or self.objective.scale
-        self.finisher = Finisher(backbone, samples, encoder, recipe, whitened)
+        self.objective = recipe.untrained(form, len(samples.names) * changes.variant_count)
+        backbone = self.objective.to(device).backbone
+        if self.objective.spiking:
+            lowering.check_neurons(backbone)
+        shipped = methods.find(recipe.method).device_half(recipe.record())
+        self.finisher = Finisher(backbone, samples, encoder, shipped)
         self.optimizers = Optimizers(self.objective, recipe.optimizer)
         self.position, self.seconds = loop.Position(), math.inf
         self.earlier_seconds = 0.0
@@ -183,7 +194,7 @@ class Run:
 
     def begin(self, origin: Model | None, began: float) -> None:
         if origin is not None:
-            lowering.restore(self.objective.backbone, origin.engine.network, self.feed.batch(0)[0])
+            lowering.restore(self.objective.backbone, origin.state.running, self.feed.batch(0)[0])
             self.objective.aim_at_means(map(self.feed.batch, range(1, 41)))
             self.optimizers.pace = FINE_TUNING_PACE
         finishing = self.finisher.seconds_needed()  # also proves that the engine can run it
@@ -197,7 +208,7 @@ class Run:
             self.seconds = processes.agree(max(left, budget / 4))
 
     def resume(self, saved: dict[str, Any], path: Path) -> None:
-        if saved["data"] != self.data.training.fingerprint:
+        if saved["data"] != self.feed.samples.fingerprint:
             raise ModelError(f"{path}: that run had other data; delete it to start again")
         if saved.get("version") != __version__:
             raise ModelError(f"{path}: another release began that run; delete it to start again")
@@ -215,7 +226,7 @@ class Run:
                     sources,
                     self.recipe,
                     version=__version__,
-                    data=self.data.training.fingerprint,
+                    data=self.feed.samples.fingerprint,
                     objective=self.objective.state_dict(),
                     optimizers=self.optimizers.state_dict(),
                     position=asdict(self.position),
@@ -227,6 +238,9 @@ class Run:
             runner = nn.parallel.DistributedDataParallel(runner, broadcast_buffers=False)
 
         def learn(step: int, progress: float) -> float:
+            # A network that knows nothing yet would answer the penalty by falling silent.
+            ramp = min(progress / PENALTY_RAMP, 1) if self.optimizers.pace == 1 else 1
+            self.objective.rate_penalty = self.recipe.rate_penalty * ramp
             return loop.learn_batch(runner, self.optimizers, *self.feed.batch(step), progress)
 
         an_epoch = self.feed.steps_an_epoch
@@ -237,7 +251,7 @@ class Run:
     def record(self) -> dict[str, Any]:
         return {
             "version": __version__,
-            "recipe": asdict(self.recipe),
+            "recipe": self.recipe.record(),
             "samples": len(self.data.training),
             "epochs": round(self.position.step / self.feed.steps_an_epoch, 2),
             "mirrored": self.feed.augmentation.mirror,

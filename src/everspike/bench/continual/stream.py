@@ -17,7 +17,7 @@ from everspike.continual import Perceptron, Task
 from everspike.continual.net import augmenter
 from everspike.errors import InputError
 from everspike.nn import Backbone
-from everspike.training import Recipe, augment, data
+from everspike.training import Recipe, data, kinds
 
 VALIDATION_SHARE = 0.1
 
@@ -46,7 +46,7 @@ class Stream:
         self.recipe, self.augment = Recipe().settled(dataset.kind), None
         self.parts: list[Task] = []
         plain = self.body == "perceptron" and isinstance(parts[0][names[0]][0], np.ndarray)
-        form = None if plain else data.choose_format(dataset.kind, parts[0], self.recipe)
+        form = None if plain else self.recipe.front_end(dataset.kind, parts[0])
         for part in parts:
             items = [(sample, label) for label, name in enumerate(names) for sample in part[name]]
             if form is None:
@@ -55,7 +55,8 @@ class Stream:
                 with closing(data.Samples(form, items, scratch)) as samples:
                     frames = samples.read(np.arange(len(items)))
                     if not self.parts and self.body != "perceptron":
-                        self.augment = augmenter(augment.choose(form, samples, None, False))
+                        changes = kinds.find(form.kind).augmentation(form, samples, None, False)
+                        self.augment = augmenter(changes)
             self.parts.append(Task(torch.from_numpy(frames), torch.tensor([n for _, n in items])))
         content = hashlib.sha256(repr(self.groups).encode())
         for each in self.parts:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from everspike.bench import datasets
-from everspike.bench.continual import plots, trial
+from everspike.bench.continual import federated, plots, trial
 from everspike.bench.continual import tables as made
 from everspike.bench.continual.curriculum import Curriculum
 from everspike.bench.continual.stream import Stream
@@ -53,6 +53,9 @@ def measure(
         bool, Option("--validate", help="Test on validation data, to choose settings.")
     ] = False,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    clients: Annotated[
+        int | None, Option(min=2, help="Compare merging, FedAvg and FedLEC over this many clients.")
+    ] = None,
 ) -> Result:
     if dataset not in datasets.NAMES:
         if data is not None or not Path(dataset).is_dir():
@@ -61,6 +64,8 @@ def measure(
         dataset, data = "folder", Path(dataset)
     if data is None and not (dataset == "fashion-mnist" and DEBIAN_FASHION.is_dir()):
         raise InputError(f"{dataset}: say with --data which folder holds it")
+    if clients:
+        return federated.measure(store, dataset, data or DEBIAN_FASHION, clients, seeds, validate)
     curriculum = Curriculum(
         dataset,
         Curriculum.methods if method in (None, [], ["all"]) else tuple(method or ()),
@@ -100,10 +105,12 @@ def measure(
 
 
 def tables(result: Result) -> dict[str, Table]:
-    return made.summaries(result)
+    return federated.tables(result) if "federated" in result else made.summaries(result)
 
 
 def details(result: Result) -> list[Table | Plot]:
+    if "federated" in result:
+        return []
     scenarios = made.grouped(result)
     pictures = [draw(result, s) for s in scenarios for draw in (plots.progress, plots.matrices)]
     return [*pictures, *made.costs(result).values(), made.outline(result), made.methods(result)]

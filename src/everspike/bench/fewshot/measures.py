@@ -1,10 +1,13 @@
 """The figures of one increment."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from everspike.bench.fewshot.learners import Learner
-from everspike.model.metering import Meter, energy_report
-from everspike.model.reports import accuracies
+from everspike.engine import Meter
+from everspike.model.energy import energy_report
+from everspike.model.evaluation import accuracies
+from everspike.training import FewShotMethod
 
 METERED_SAMPLES = 100
 Figures = dict[str, float | None]
@@ -43,22 +46,20 @@ def openness(best: np.ndarray, base: int, seen: int, known_score: float | None) 
     return figures
 
 
-def activity(learner: Learner, seen: int) -> Figures:
+def activity(method: FewShotMethod, frames: np.ndarray, classes: int) -> Figures:
     """Firing and energy on evenly spaced test samples. Energy is an estimate."""
-    model, subject = learner.model, learner.subject
-    state, network = model.state, model.engine.network
-    classes = int(subject.test[1][seen - 1]) + 1
-    if subject.twin is not None:
-        energy = energy_report(network, state.base_costs, classes, 0)["prediction"]
+    state, extractor = method.model.state, method.model.extractor
+    # A head of the method's own is charged as the bank would be for as many classes.
+    stand_ins = dict.fromkeys(map(str, range(classes)), state.bank[state.bank.names[0]])
+    charged = state.with_bank(replace(state.bank, classes=stand_ins))
+    if not method.base.objective.spiking:
+        energy = energy_report(charged, state.base_costs)["prediction"]
         return {"firing_rate": None, "microjoules": 1e6 * energy["dense_joules"]}
-    frames, meter = subject.test[0][: seen : -(-seen // METERED_SAMPLES)], Meter(model.engine)
-    for sample in frames:
-        meter.add(state.encoder.encode(sample))
-    energy = energy_report(network, meter.costs(), classes, 0)["prediction"]
+    frames, meter = frames[:: -(-len(frames) // METERED_SAMPLES)], Meter(extractor.engine)
+    extractor.features(frames, meter)
+    energy = energy_report(charged, meter.costs())["prediction"]
     figures = {"firing_rate": energy["firing_rate"], "microjoules": 1e6 * energy["joules"]}
-    if state.safa is not None:
-        rates = model.run(frames, count=True).spikes.mean(0) / network.capacity
-        for name, part in (("adaptive", state.safa.adaptive), ("stable", ~state.safa.adaptive)):
-            figures[f"{name}_threshold"] = float(network.thresholds[part].mean())
-            figures[f"{name}_rate"] = float(rates[part].mean())
+    for name, channels in method.channel_groups().items():
+        figures[f"{name}_threshold"] = float(state.running.thresholds[channels].mean())
+        figures[f"{name}_rate"] = float(extractor.rates(frames)[channels].mean())
     return figures

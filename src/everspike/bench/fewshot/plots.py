@@ -34,7 +34,7 @@ def _curves(methods: Sequence[Mapping[str, Any]], figure: Any) -> None:
         for index, method in enumerate(methods):
             look = {"color": f"C{index - 1}", "lw": 1.2} if index else {"color": "black", "lw": 2}
             _line(axes, method["increments"], key, 100, label=method["title"], **look)
-    floor = f"Learning nothing ({methods[0]['title']})"
+    floor = f"No learning ({methods[0]['title']})"
     _line(panels[0], methods[0]["increments"], "floor", 100, label=floor, color="black", ls=":")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
@@ -52,10 +52,15 @@ def _confusion(method: Mapping[str, Any], classes: Sequence[int], figure: Any) -
     figure.colorbar(shown, format="%g", label="Share of the class's samples")
 
 
+def _groups(method: Mapping[str, Any]) -> list[str]:
+    keys = method["increments"][0]
+    return [key.removesuffix("_threshold") for key in keys if key.endswith("_threshold")]
+
+
 def _channels(method: Mapping[str, Any], figure: Any) -> None:
     titles = {"threshold": ("Mean threshold", 1), "rate": ("Mean firing rate, %", 100)}
     for axes, (key, (title, scale)) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-        for group in ("stable", "adaptive"):
+        for group in _groups(method):
             _line(axes, method["increments"], f"{group}_{key}", scale, label=group)
         axes.set_title(title)
         axes.legend()
@@ -73,7 +78,7 @@ def plots(result: Mapping[str, Any]) -> list[Plot]:
         ),
     ]
     for method in methods:
-        if "stable_rate" in method["increments"][0]:
-            title = f"{method['title']}: stable and adaptive channels"
+        if groups := _groups(method):
+            title = f"{method['title']}: {' and '.join(groups)} channels"
             found.append(Plot(title, partial(_channels, method)))
     return found

@@ -8,7 +8,7 @@ import numpy as np
 from everspike.bench.report import Table
 
 ACCURACIES = {
-    "accuracy": "All",
+    "accuracy": "Overall",
     "base_accuracy": "Base",
     "new_accuracy": "New",
     "harmonic_mean": "Harmonic mean",
@@ -27,14 +27,24 @@ def accuracies(stage: Mapping[str, Any]) -> list[str]:
     return [spread(stage.get(key)) for key in ACCURACIES]
 
 
+def neurons(methods: Sequence[Mapping[str, Any]]) -> str:
+    recipe = methods[0]["training"]["recipe"]
+    kind = {"lif": "LIF", "burst": "burst"}.get(recipe["neuron"], recipe["neuron"])
+    steps = "one step" if recipe["steps"] == 1 else f"{recipe['steps']} steps"
+    return f"The spiking networks have {kind} neurons and run for {steps}."
+
+
 def last(methods: Sequence[Mapping[str, Any]]) -> Table:
-    rows = [["Method", "Before", *ACCURACIES.values(), "Floor", "uJ"]]
+    rows = [["Method", "Before", *ACCURACIES.values(), "No learning", "uJ"]]
     for method in methods:
         first, *_, end = method["increments"]
         others = spread(end["floor"]), spread([np.mean(end["microjoules"])], 1)
         rows.append([method["title"], spread(first["accuracy"]), *accuracies(end), *others])
-    note = "The floor is what a model scores that learns no new class. Energy is an estimate."
-    return Table("After the last increment", rows, f"{SPREAD} {note}")
+    note = (
+        "No learning: the overall accuracy of a model that never predicts a new class. Energy is "
+        "an estimate."
+    )
+    return Table("After the last increment", rows, f"{SPREAD} {note} {neurons(methods)}")
 
 
 def known(methods: Sequence[Mapping[str, Any]]) -> Table:
@@ -51,25 +61,58 @@ def known(methods: Sequence[Mapping[str, Any]]) -> Table:
     return Table("Telling taught classes from untaught ones", rows, note)
 
 
-def summary(result: Mapping[str, Any]) -> dict[str, Table]:
+def gains(methods: Sequence[Mapping[str, Any]]) -> Table:
+    keys = "accuracy", "harmonic_mean"
+    with_gain = (f"{title}, with it" for title in ACCURACIES.values())
+    rows = [["Method", *map(ACCURACIES.__getitem__, keys), "Gain", *with_gain]]
+    for method in methods:
+        plain, gain = method["increments"][-1], method["validation"]["gain"]
+        before = (spread(plain[key]) for key in keys)
+        rows.append([method["title"], *before, f"{gain:.3f}", *accuracies(method["gained"])])
+    note = (
+        "After the last increment. The gain lifts the scores of new classes. Each method's is the "
+        "one with the best harmonic mean on held-out base classes, with a network trained without "
+        "them. It comes on top of any gain of the method's own."
+    )
+    return Table("With a validated gain", rows, f"{SPREAD} {note} {neurons(methods)}")
+
+
+def validation(methods: Sequence[Mapping[str, Any]]) -> Table:
+    rows = [
+        ["Method", "Overall", "Harmonic mean", "Gain", "Overall, with it", "Harmonic mean, with it"]
+    ]
+    for method in methods:
+        run = method["validation"]
+        plain, gained = (accuracies(run[key])[::3] for key in ("plain", "gained"))
+        rows.append([method["title"], *plain, f"{run['gain']:.3f}", *gained])
+    note = "Base training data alone, with the last third of its classes acting as new ones."
+    return Table("Validation", rows, f"{SPREAD} {note}")
+
+
+def main(result: Mapping[str, Any]) -> dict[str, Table]:
     methods = list(result["methods"].values())
-    tables = {"last": last(methods), "known": known(methods)}
-    if "ablation" in result:
-        rows = [["Regulation", "Zeroth-order gradient", "Projection", *ACCURACIES.values()]]
-        for row in result["ablation"]:
+    tables = {"last": last(methods)}
+    if "gained" in methods[0]:
+        tables["gain"], tables["validation"] = gains(methods), validation(methods)
+    tables["known"] = known(methods)
+    for name, ablation in result.get("ablation", {}).items():
+        rows = [[*ablation["parts"], *ACCURACIES.values()]]
+        for row in ablation["rows"]:
             rows.append([*("on" if on else "off" for on in row["on"]), *accuracies(row)])
-        tables["ablation"] = Table("SAFA-SNN's parts", rows, SPREAD)
-        rows = [["Method", "Shots", *ACCURACIES.values()]]
-        for name, by_count in result["shots"].items():
-            title = result["methods"][name]["title"]
-            rows += [[title, count, *accuracies(row)] for count, row in by_count.items()]
-        tables["shots"] = Table("By the number of shots", rows, SPREAD)
+        title = f"The parts of {result['methods'][name]['title']}"
+        tables[f"ablation/{name}"] = Table(title, rows, SPREAD)
+    if shots := result.get("shots"):
+        rows = [["Harmonic mean, by shots", *next(iter(shots.values()))]]
+        for name, by_count in shots.items():
+            means = (spread(row["harmonic_mean"]) for row in by_count.values())
+            rows.append([result["methods"][name]["title"], *means])
+        tables["shots"] = Table("By the number of shots", rows, f"{SPREAD} No validated gain.")
     return tables
 
 
 def details(result: Mapping[str, Any]) -> list[Table]:
     tables = []
-    shares = {"forgetting": "Forgetting", "floor": "Floor", "firing_rate": "Firing"}
+    shares = {"forgetting": "Forgetting", "floor": "No learning", "firing_rate": "Firing"}
     training = [["Method", "Epochs", "Minutes", "Threads", "Device"]]
     for method in result["methods"].values():
         rows = [["Increment", *ACCURACIES.values(), *shares.values(), "uJ"]]

@@ -1,129 +1,151 @@
-"""From a retrained backbone to a model that still has every class."""
+"""From a retrained network to a model that still has every class."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
+from everspike.assemble import Extractor, calibrating, feature_map, measured
+from everspike.assemble.base import METERED_SAMPLES
+from everspike.bank import Bank, Head, Lessons, Records, Tally, digest
+from everspike.bank.head import GRID, directions
 from everspike.continual.task import Task
-from everspike.continual.update import drift, judging
-from everspike.continual.update.stock import Stock, features, products
-from everspike.fewshot import calibration, safa
-from everspike.fewshot.prototypes import normalise
-from everspike.fewshot.tally import Tally, digest
-from everspike.model import Model
-from everspike.model.state import State
-from everspike.nn import Backbone
-from everspike.training import Recipe
-from everspike.training.data import Data
-from everspike.training.finishing import Finisher
+from everspike.continual.update import judging
+from everspike.continual.update.judging import Contender
+from everspike.continual.update.stock import Stock
+from everspike.graph import Network, Readout
+from everspike.modelfile.state import State
 
 MOST_SAMPLES = 4000
-"""For the statistics and for the drift, of the new samples and again of the old."""
+"""For the map between features, of the new samples and again of the old."""
 
 
-def rebuild(before: Model, backbone: Backbone, recipe: Recipe, stock: Stock) -> State:
-    old, shown = before.state, Task.join([p.spread(MOST_SAMPLES) for p in (stock.new, stock.old)])
-    after = _lowered(old, backbone, recipe, stock, shown)
-    pairs = features(before, shown.inputs), features(after, shown.inputs)
-    state = _with_new(_carried(before, after, stock, drift.fit(*pairs)), after, stock)
+def rebuild(before: State, network: Network, stock: Stock) -> State:
+    """The head stays: fitting it again would suit only the classes at hand."""
+    shown = Task.join([part.spread(MOST_SAMPLES) for part in (stock.new, stock.old)])
+    threads = torch.get_num_threads()
+    typical = shown.spread(METERED_SAMPLES).inputs.numpy()
+    after = measured(before.format, before.encoder, network, typical, {}, threads)
+    old, new = Extractor(before, threads), Extractor(after, threads)
+    readouts = before.network.readout, network.readout
+    pairs = [
+        r.features(e.features(shown.inputs.numpy()))
+        for r, e in zip(readouts, (old, new), strict=True)
+    ]
+    carrier = _Carrier(feature_map.fit(*pairs), *readouts, old, new)
     # The rival is what `learn` would make of the same data, since new classes cost it accuracy too.
-    rival = Model(_with_new(old, before, stock))
-    updated = Model(_calibrated(state, rival, stock))
+    rival = Contender(_with_new(before.bank, old, stock), old, readouts[0])
+    bank = _with_new(carrier.bank(before.bank, stock, typical), new, stock)
+    base_means = [bank.mean(name) for name in bank.names if bank[name].base]
+    bank = replace(bank, method=bank.method.with_base(np.stack(base_means), network))
+    updated = _calibrated(Contender(bank, new, readouts[1]), rival, stock)
     record = judging.compare(rival, updated, stock, pairs, shown.labels.numpy())
-    stale = "held_out_samples", "held_out_accuracy", "held_out_float_accuracy"
-    training = {key: value for key, value in old.training.items() if key not in stale}
-    return replace(updated.state, training={**training, "update": record})
+    training = {key: value for key, value in before.training.items() if "held_out" not in key}
+    return replace(after, bank=updated.bank, training={**training, "update": record})
 
 
-def _lowered(old: State, backbone: Backbone, recipe: Recipe, stock: Stock, shown: Task) -> Model:
-    """The new network with its firing rates and costs, and no classes. It keeps the trained
-    readout: whitening again would suit only the classes at hand."""
-    with stock.samples(shown) as every, stock.samples(shown[:1]) as one:
-        data = Data(["all"], old.format, every, one)
-        state = Finisher(backbone, data, old.encoder, recipe, whiten=False).finish({}).state
-    return Model(replace(state, base={}, safa=None), torch.get_num_threads())
+@dataclass(frozen=True)
+class _Carrier:
+    """Takes integer features from the old network to the new one."""
+
+    moved: feature_map.FeatureMap
+    before: Readout
+    after: Readout
+    old: Extractor
+    new: Extractor
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return (self.moved(self.before.features(features)) - self.after.bias) / self.after.scale
+
+    def bank(self, bank: Bank, stock: Stock, typical: np.ndarray) -> Bank:
+        classes = {
+            name: self._lessons(bank[name], stock.of_class(label))
+            for label, name in enumerate(bank.names)
+        }
+        return replace(
+            bank,
+            head=self._head(bank.head, typical),
+            classes=classes,
+            negatives={group: self._records(each) for group, each in bank.negatives.items()},
+        )
+
+    def _head(self, old: Head, typical: np.ndarray) -> Head:
+        """The same map, from the new readout's integers. A rival moves as a sample would."""
+        ratio = old.scale / self.before.scale
+        bias = old.bias + ratio * (self.after.bias - self.before.bias)
+        head = replace(old, scale=ratio * self.after.scale, bias=bias)
+        if not len(old.rivals):
+            return head
+        length = np.linalg.norm(old(self.old.features(typical)), axis=1).mean()
+        changes = old.rivals * (length / GRID) - old(np.zeros(old.size))
+        return replace(head, rivals=directions(head(self(np.stack([*map(old.undo, changes)])))))
+
+    def _records(self, records: Records, error: np.ndarray | float = 0) -> dict[bytes, np.ndarray]:
+        return {mark: np.rint(self(row) + error).astype(np.int32) for mark, row in records.items()}
+
+    def _lessons(self, lessons: Lessons, at_hand: np.ndarray) -> Lessons:
+        """Everything goes through the map, and is corrected by the map's mean error on the class's
+        own samples. So a sum whose samples are all at hand is exact, as is such a record."""
+        error: np.ndarray | float = 0
+        if len(at_hand):
+            error = self.new.features(at_hand).mean(0) - self(self.old.features(at_hand).mean(0))
+
+        def summed(tally: Tally) -> Tally:
+            total = (self(tally.total / tally.count) + error) * tally.count
+            return replace(tally, total=np.rint(total).astype(np.int64))
+
+        def weightless(tally: Tally) -> Tally:
+            total = self(tally.total) - self(0 * tally.total)
+            return replace(tally, total=np.rint(total).astype(np.int64))
+
+        exact = self.new.records(each for each in at_hand if digest(each) in lessons.examples)
+        judged = self._records({m: each.features for m, each in lessons.verdicts.items()}, error)
+        return replace(
+            lessons,
+            base=lessons.base and summed(lessons.base),
+            sums=tuple(map(summed, lessons.sums)),
+            examples={**self._records(lessons.examples, error), **exact},
+            verdicts={m: each._replace(features=judged[m]) for m, each in lessons.verdicts.items()},
+            corrections=tuple(map(weightless, lessons.corrections)),
+        )
 
 
-def _sums(model: Model, parts: Sequence[Task], classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's total of integer readouts, and its count."""
-    totals = np.zeros((classes, model.state.network.feature_count), np.int64)
-    for part in parts:
-        labels = iter(part.labels.tolist())
-        for row in (row for batch in products(model, part.inputs) for row in batch):
-            totals[next(labels)] += row
-    return totals, np.bincount(torch.cat([part.labels for part in parts]), minlength=classes)
-
-
-def _carried(before: Model, after: Model, stock: Stock, moved: drift.Drift) -> State:
-    """The old classes in the new network. Each mean goes through the drift's map, and is then
-    corrected by the map's mean error on the class's own samples, if there are any. With all of a
-    class's examples at hand, that is their exact new mean."""
-    old, readout = before.state, after.state.network.readout
-    parts = stock.new[stock.new.labels < len(old.classes)], stock.old, stock.old_held
-    (was, counts), (now, _) = (_sums(m, parts, len(old.classes)) for m in (before, after))
-    shares = np.maximum(counts, 1)[:, None]
-    expected = moved(before.engine.network.readout.features(was / shares))
-    errors = (readout.features(now / shares) - expected) * (counts > 0)[:, None]
-    by_name = dict(zip(old.classes, errors, strict=True))
-
-    def carry(name: str, tally: Tally) -> Tally:
-        mean = moved(old.network.readout.features(tally.total / tally.count)) + by_name[name]
-        total = np.rint((mean - readout.bias) / readout.scale * tally.count)
-        return replace(tally, total=total.astype(np.int64))
-
-    return replace(
-        after.state,
-        base={name: carry(name, tally) for name, tally in old.base.items()},
-        taught={name: carry(name, tally) for name, tally in old.taught.items()},
-        feedback={
-            name: replace(part, offset=(part.offset @ moved.weight).astype(np.float32))
-            for name, part in old.feedback.items()
-        },
-        kept=old.kept,
-        calibration=old.calibration,
-        safa=old.safa,
-    )
-
-
-def _with_new(state: State, model: Model, stock: Stock) -> State:
-    """Add the new samples as base examples, but for those that their class was taught before."""
-    base, fresh = dict(state.base), stock.new
+def _with_new(bank: Bank, extractor: Extractor, stock: Stock) -> Bank:
+    """Add the new samples as base examples, but for those that their class has already."""
+    changes: dict[str, Lessons] = {}
     for label, name in enumerate(stock.names):
-        frames = fresh.inputs[fresh.labels == label]
-        known = state.taught[name].digests if name in state.taught else frozenset()
-        if rows := [row for row, each in enumerate(frames.numpy()) if digest(each) not in known]:
-            total = sum(batch.sum(0, dtype=np.int64) for batch in products(model, frames[rows]))
-            shift = 0 if state.adaptation is None else state.adaptation.shift
-            added = Tally(np.asarray(total + len(rows) * shift), len(rows))
-            base[name] = base[name] + added if name in base else added
-    return replace(state, base=base)
+        old, frames = bank.classes.get(name, Lessons()), stock.new.inputs[stock.new.labels == label]
+        records = extractor.records((f for f in frames.numpy() if digest(f) not in old), False)
+        if records:
+            added = Tally(_total(records), len(records), frozenset(records))
+            changes[name] = replace(old, base=added if old.base is None else old.base + added)
+    return bank.with_classes(changes)
 
 
-def _calibrated(state: State, rival: Model, stock: Stock) -> State:
+def _total(records: Mapping[bytes, np.ndarray]) -> np.ndarray:
+    return np.sum([*records.values()], 0, np.int64)
+
+
+def _calibrated(updated: Contender, rival: Contender, stock: Stock) -> Contender:
     """Against every class, and not only those at hand.
 
-    Freshly trained classes score highest, so a bar set by them would call the others unknown. An
-    existing bar moves instead, as far as the best wrong class's score has moved.
+    Freshly trained classes score highest, so a threshold set by them would call the others unknown.
+    An existing one moves instead, as far as the best wrong class's score has moved.
     """
-    held, model = Task.join([stock.new_held, stock.old_held]), Model(state)
-    means = np.stack([state.mean(name) for name in stock.names])
-    counts = np.array([state.examples(name) for name in stock.names])
-    found = calibration.fit(
-        features(model, held.inputs), held.labels.numpy(), means, counts, state.safa is None
+    held, earlier = Task.join([stock.new_held, stock.old_held]), rival.bank.calibration
+    columns, features = stock.columns(held), updated.extractor.features(held.inputs.numpy())
+    found = calibrating.from_held_out(updated.bank, features, columns)
+    found = replace(
+        earlier, noise=found.noise, known_score=found.known_score, base_hits=found.base_hits
     )
+    bank = replace(updated.bank, calibration=found)
 
-    def wrong(model: Model) -> float:
-        scores = normalise(features(model, held.inputs)) @ model.class_weights.T
-        scores[np.arange(len(held)), stock.columns[held.labels.numpy()]] = -np.inf
+    def wrong(scores: np.ndarray) -> float:
+        scores[np.arange(len(held)), columns] = -np.inf
         return float(scores.max(1).mean())
 
-    if (bar := state.calibration.known_score) is not None:
-        found = replace(found, known_score=bar + wrong(model) - wrong(rival))
-    if state.safa is None:
-        return replace(state, calibration=found)
-    widths = [shape[2] for shape in state.network.shapes]
-    base_means = np.stack([state.mean(name) for name in state.base])
-    basis = safa.prepare(state.safa.settings, base_means, widths, seed=0).basis
-    return replace(state, calibration=found, safa=replace(state.safa, basis=basis))
+    if earlier.known_score is not None:
+        threshold = earlier.known_score + wrong(bank.scores(features)) - wrong(rival.scores(held))
+        found = replace(found, known_score=threshold)
+    return updated._replace(bank=replace(bank, calibration=found))

@@ -1,14 +1,7 @@
-"""From a model file to a trainable twin of it, and on through a continual-learning method.
-
-The twin starts with the model's own scores: its linear layer is the model's readout, and its head
-holds the prototypes. So whatever a method preserves is what the device does today.
-"""
+"""Train a model's network on new data, under methods that protect what it knows."""
 
 from collections.abc import Sequence
-from dataclasses import fields
-from math import prod
-from os import PathLike
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -22,16 +15,14 @@ from everspike.continual.methods import name_of, parse
 from everspike.continual.net import augmenter
 from everspike.continual.task import Task
 from everspike.continual.update.stock import Stock
-from everspike.errors import InputError, ModelError
-from everspike.inputs import Encoder
-from everspike.model import Model
-from everspike.model.state import State
-from everspike.network import Network
-from everspike.nn import Backbone, fused
+from everspike.errors import InputError
+from everspike.graph import Network
+from everspike.modelfile.state import State
+from everspike.nn import fused
+from everspike.nn.graph_module import GraphModule
 from everspike.progress import log
-from everspike.training import Recipe, lowering
+from everspike.training import kinds
 from everspike.training.feed import as_activity
-from everspike.training.kinds import KINDS
 
 WITH_ALL, OTHERWISE = "der++", "replay+lwf"
 """The defaults: with samples of every old class, and otherwise."""
@@ -45,11 +36,11 @@ OFFERED: dict[str, dict[str, float]] = {
     "replay": {},
     "der++": {},
 }
-"""The methods, with the settings that suit a backbone's features."""
+"""The methods, with the settings that suit a trained network."""
 WITHHELD = {
     "progressive": "it needs each sample's task, which a device does not know",
     "alade": "the engine does not run extractors side by side",
-    "expanse": "a widened network is no backbone that could be updated again",
+    "expanse": "it widens the network",
     "joint": "it needs all the old data; with that, use train --from",
     **dict.fromkeys(
         ("online-ewc", "si", "icarl", "generative", "la-maml"),
@@ -57,11 +48,13 @@ WITHHELD = {
     ),
 }
 BATCH_SIZE = 32
-RATE = 0.02
-"""Adam's step, as a share of the size of each tensor's values."""
+RATE = 0.005
+"""Adam's step, as a share of a channel's gain and of the spread of its currents."""
+WEIGHT_PACE = 1.0
+"""A weight's step, as a share of its filter's typical weight, is this times the rate."""
 LENGTH = 4.0
 """Of a feature and of a prototype. So a logit is 16 times a cosine, as in training."""
-STATISTICS_SAMPLES = 256
+STATISTICS_SAMPLES = 64
 
 
 def choose(text: str) -> list[Method]:
@@ -78,31 +71,33 @@ def default(stock: Stock) -> str:
     return WITH_ALL if stock.old and not stock.unseen() else OTHERWISE
 
 
-def recipe_of(state: State, path: str | PathLike[str]) -> Recipe:
-    """The settings that say which backbone a model's network came from."""
-    saved = state.training.get("recipe")
-    if not isinstance(saved, dict) or "backbone" not in saved:
-        cause = "was converted from a pretrained network" if "origin" in state.training else None
-        raise ModelError(
-            f"{path}: {cause or 'does not say how it was trained'}, so there is no backbone to "
-            "retrain; add classes with learn, or train again on all the data"
-        )
-    names = {"backbone", "neuron", "steps", "gradient", "encoder", "seed", "mirror"}
-    try:
-        given = {each.name: saved[each.name] for each in fields(Recipe) if each.name in names}
-        return Recipe(state.method, **given).settled(state.format.kind)
-    except (InputError, KeyError, TypeError) as error:
-        raise ModelError(f"{path}: its training record cannot be followed: {error}") from None
+class Body(nn.Module):
+    """From samples, 0 to 1, to the directions that the bank would score."""
 
+    ratio: Tensor
+    offset: Tensor
+    axes: Tensor
+    damping: Tensor
 
-class _Body(nn.Module):
-    def __init__(self, backbone: Backbone, encoder: Encoder) -> None:
+    def __init__(self, state: State) -> None:
         super().__init__()
-        self.backbone, self.encoder = backbone, encoder
+        network, readout, head = state.running, state.network.readout, state.bank.head
+        shift = 0 if state.adaptation is None else state.adaptation.shift
+        bias = (readout.bias + shift * readout.scale).astype(np.float32)
+        self.graph = GraphModule(replace(network, readout=replace(readout, bias=bias)), WEIGHT_PACE)
+        self.encoder = state.encoder
+        # The head reads integers, where the graph gives real features.
+        ratio = head.scale / readout.scale
+        arrays = ratio, head.bias - ratio * readout.bias, head.axes, head.damping
+        for name, values in zip(("ratio", "offset", "axes", "damping"), arrays, strict=True):
+            self.register_buffer(name, torch.tensor(values).float(), persistent=False)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        features = self.backbone(as_activity(inputs * 255, self.encoder)).mean(0)
-        return LENGTH * functional.normalize(features)
+        features = self.graph(as_activity(inputs * 255, self.encoder) * self.encoder.peak)
+        mapped = features * self.ratio + self.offset
+        return LENGTH * functional.normalize(
+            mapped - (mapped @ self.axes.T * self.damping) @ self.axes
+        )
 
 
 class _Imprint(Method):
@@ -125,41 +120,16 @@ def _aim(context: Context, means: Tensor) -> None:
     layer.bias.zero_()
 
 
-@torch.no_grad()
-def twin(network: Network, recipe: Recipe, activity: Tensor) -> Backbone:
-    """A backbone with the network's features. Batch norm takes its statistics from `activity`."""
-    backbone = Backbone(recipe.backbone, network.input.shape[1:], *recipe.dynamics())
-    lowering.restore(backbone, network, activity)
-    for block in backbone.blocks:
-        # Folding left the filters with very different sizes, which would learn at different paces.
-        sizes = block.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
-        scale, shift = block.affine()
-        block.weight.div_(sizes[:, None, None, None])
-        block.mean /= sizes
-        block.variance /= sizes**2
-        block.gain.mul_(scale * sizes / block.affine()[0])
-        block.offset.add_(shift - block.affine()[1])
-    readout = network.readout
-    weight = readout.weight * readout.scale * prod(readout.pool) * network.steps
-    backbone.linear = nn.Linear(*weight.shape)
-    backbone.linear.load_state_dict(
-        {"weight": torch.from_numpy(weight.T), "bias": torch.tensor(readout.bias)}
-    )
-    return backbone
-
-
-def _relative_adam(groups: list[dict[str, Any]], lr: float) -> torch.optim.Optimizer:
-    weights = [weight for group in groups for weight in group["params"]]
-    sizes = [float(weight.detach().square().mean().sqrt()) for weight in weights]
-    each = [{"params": [w], "lr": lr * size} for w, size in zip(weights, sizes, strict=True)]
-    return torch.optim.Adam(each, fused=True)
-
-
 def retrain(
-    model: Model, recipe: Recipe, stock: Stock, methods: Sequence[Method], epochs: int, seed: int
-) -> Backbone:
-    state, storing = model.state, [m for m in methods if hasattr(m, "reservoir")]
-    if state.classes and not stock.old and len(storing) == len(methods):
+    state: State,
+    stock: Stock,
+    methods: Sequence[Method],
+    epochs: int,
+    seed: int,
+    device: torch.device,
+) -> Network:
+    storing, known = [m for m in methods if hasattr(m, "reservoir")], len(state.bank.classes)
+    if known and not stock.old and len(storing) == len(methods):
         raise InputError(
             f"{name_of(methods[0])} needs old samples, and the model keeps none: give some of each "
             "class with --old, or leave out --method"
@@ -169,35 +139,25 @@ def retrain(
         f"with {len(stock.new_held) + len(stock.old_held):,} held out."
     )
     fused.keep_freed_memory()
-    # Like the batches to come, so that batch norm changes nothing at the first step.
-    parts = [stock.new, *[stock.old] * bool(storing and stock.old)]
-    random = np.random.default_rng(seed)
-    mixed = Task.join(
-        [p[random.integers(len(p), size=STATISTICS_SAMPLES // len(parts))] for p in parts]
-    )
-    with stock.samples(mixed) as samples:
-        mirror = bool(state.training.get("mirrored"))
-        changed = augmenter(
-            KINDS[state.format.kind].augmentation(state.format, samples, mirror, False)
-        )
-    activity = as_activity(255 * changed(mixed.inputs / 255, random), state.encoder)
-    torch.manual_seed(seed)
-    backbone = twin(model.engine.network, recipe, activity)
+    form, mirror = state.format, bool(state.training.get("mirrored"))
+    changed = augmenter(kinds.find(form.kind).augmentation(form, None, mirror, False))
+    body, typical = Body(state).to(device), Task.join([stock.new.spread(64), stock.old.spread(64)])
+    with torch.no_grad():
+        body(typical.spread(STATISTICS_SAMPLES).inputs.to(device) / 255)
     learner = Learner(
-        _Body(backbone, state.encoder),
-        [*methods, _Imprint(len(state.classes))],
+        body,
+        [*methods, _Imprint(known)],
         epochs=epochs,
         batch_size=BATCH_SIZE,
         rate=RATE,
         seed=seed,
-        optimizer=_relative_adam,
         augment=changed,
     )
-    if state.classes:
-        learner.open([*range(len(state.classes))], state.format.shape)
-        _aim(learner.context, torch.from_numpy(model.class_weights))
-    for method in methods if state.classes else storing:
+    if known:
+        learner.open([*range(known)], state.format.shape)
+        _aim(learner.context, torch.from_numpy(state.bank.prototypes.weights))
+    for method in methods if known else storing:
         # Importance needs no labels, so without old samples the new ones stand in.
         method.inherit(learner.context, stock.old if stock.old or method in storing else stock.new)
     learner.learn(stock.new)
-    return backbone.eval()
+    return body.graph.network()

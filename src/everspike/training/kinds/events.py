@@ -17,6 +17,6 @@ class Events(Kind):
         return EventFormat.fit(samples, wishes.size, wishes.sensor, wishes.steps, wishes.binning)
 
     def augmentation(
-        self, form: EventFormat, samples: Samples, mirror: bool | None, variants: bool
+        self, form: EventFormat, samples: Samples | None, mirror: bool | None, variants: bool
     ) -> Augmentation:
         return EVENTS.in_the_plane(form.shape, mirror, variants)

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import torch
 
 from everspike.inputs import Sample, SoundFormat
 from everspike.training.augment import Augmentation
@@ -12,10 +15,16 @@ SPECTRA = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15, noise=1
 
 
 class Sound(Kind):
+    def accept(self, sample: Any) -> Sample:
+        """In a (samples, rate) pair, a tensor has its channels first."""
+        if isinstance(sample, tuple) and len(sample) == 2 and isinstance(sample[0], torch.Tensor):
+            return sample[0].detach().cpu().numpy().T, int(sample[1])
+        return sample
+
     def fit(self, samples: Sequence[Sample], wishes: Wishes) -> SoundFormat:
         return SoundFormat.fit(samples, wishes.size)
 
     def augmentation(
-        self, form: SoundFormat, samples: Samples, mirror: bool | None, variants: bool
+        self, form: SoundFormat, samples: Samples | None, mirror: bool | None, variants: bool
     ) -> Augmentation:
         return replace(SPECTRA, variants="reversal" if variants else None)

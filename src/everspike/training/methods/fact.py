@@ -1,17 +1,18 @@
 """FACT (Zhou et al. 2022): keep room for future classes with virtual rows and mixed samples."""
 
 import math
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from everspike.bench.fewshot.methods.shared import ClassMeans, cosines
-from everspike.bench.fewshot.methods.teen import softmax
-from everspike.fewshot.prototypes import normalise
+from everspike.fewshot import normalise
 from everspike.nn import Backbone
-from everspike.training.objective import LOGIT_SCALE, Objective
+from everspike.training.base_stage import Examples
+from everspike.training.method import OwnHead, softmax
+from everspike.training.objective import LOGIT_SCALE, Objective, cosines
 
 WEIGHT = 0.001
 VIRTUAL_SHARE = 2 / 3
@@ -39,11 +40,11 @@ def forecast(logits: Tensor, base: int) -> Tensor:
     return first + functional.cross_entropy(without(logits, virtual), real, reduction="none")
 
 
-class Fact(Objective):
+class Forecasting(Objective):
     open_to: Tensor
 
-    def __init__(self, backbone: Backbone, classes: int, safa: bool, rate_penalty: float) -> None:
-        super().__init__(backbone, classes, safa, rate_penalty)
+    def __init__(self, backbone: Backbone, classes: int) -> None:
+        super().__init__(backbone, classes)
         count = math.ceil(classes * VIRTUAL_SHARE)
         virtual = torch.empty(count, backbone.linear.out_features)
         self.virtual = nn.Parameter(nn.init.orthogonal_(virtual))
@@ -68,9 +69,15 @@ class Fact(Objective):
         return functional.cross_entropy(logits[:, :base], labels) + WEIGHT * extra
 
 
-class VirtualVotes(ClassMeans):
-    def scores(self, features: np.ndarray, means: np.ndarray) -> np.ndarray:
-        virtual = normalise(self.subject.extras["virtual"])
-        indirect = normalise(features) @ virtual.T @ (virtual @ normalise(means).T)
-        direct = LOGIT_SCALE * super().scores(features, means)
+class Fact(OwnHead):
+    title = "FACT"
+    objective = Forecasting
+
+    def scores(self, asked: Examples) -> np.ndarray:
+        virtual = normalise(cast(Forecasting, self.base.objective).virtual.detach().numpy())
+        indirect = normalise(asked.features) @ virtual.T @ (virtual @ normalise(self.means).T)
+        direct = LOGIT_SCALE * super().scores(asked)
         return VIRTUAL_VOTE * softmax(indirect) + (1 - VIRTUAL_VOTE) * softmax(direct)
+
+
+METHOD = Fact

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from everspike.bench.fewshot.methods.shared import ClassMeans
 from everspike.training import loop
+from everspike.training.base_stage import Examples
+from everspike.training.method import OwnHead
 from everspike.training.objective import LOGIT_SCALE
 
 WAYS = 15
@@ -54,16 +55,19 @@ def turned(frames: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([np.rot90(one, n, (1, 2)) for one, n in zip(frames, turns, strict=True)])
 
 
-class Cec(ClassMeans):
+class Cec(OwnHead):
+    title = "CEC"
+    network = "means"
+
     @cached_property
     def attention(self) -> Attention:
         """Trained on episodes of base and pseudo-new classes, with one example of each."""
-        frames, labels = self.subject.base_samples
-        both = [self.subject.features(part) for part in (frames, turned(frames, labels))]
+        (examples, labels), seed = self.base.studied, self.settings["seed"]
+        both = [examples.features, self.base.features(turned(examples.frames, labels))]
         features = torch.from_numpy(np.concatenate(both)).float()
         members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        random = np.random.default_rng(self.subject.seed)
-        torch.manual_seed(self.subject.seed)
+        random = np.random.default_rng(seed)
+        torch.manual_seed(seed)
         attention = Attention(features.shape[1])
         optimizer = torch.optim.Adam(attention.parameters(), RATE)
 
@@ -82,12 +86,15 @@ class Cec(ClassMeans):
             optimizer.step()
             return loss.item()
 
-        schedule = loop.Schedule(EPISODES, EPISODES, self.subject.seed)
+        schedule = loop.Schedule(EPISODES, EPISODES, seed)
         loop.fit(learn, loop.Position(), schedule, lambda: None, "Attention")
         return attention.eval()
 
-    def scores(self, features: np.ndarray, means: np.ndarray) -> np.ndarray:
-        attention, prototypes = self.attention, torch.from_numpy(means).float()
+    def scores(self, asked: Examples) -> np.ndarray:
+        attention, prototypes = self.attention, torch.from_numpy(self.means).float()
         with torch.no_grad():
-            parts = torch.from_numpy(features).float().split(64)
+            parts = torch.from_numpy(asked.features).float().split(64)
             return torch.cat([attention(part, prototypes) for part in parts]).numpy()
+
+
+METHOD = Cec

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from everspike.bench.fewshot.methods.shared import ClassMeans
+from everspike.training.base_stage import Examples
+from everspike.training.method import OwnHead
 
 SHRINKAGE = 1e-4
 
@@ -25,11 +26,17 @@ def discriminants(features: np.ndarray, means: np.ndarray, inverse: np.ndarray) 
     return features @ weights.T - 0.5 * (weights * means).sum(1) - 0.5 * own
 
 
-class StreamingLda(ClassMeans):
+class StreamingLda(OwnHead):
+    title = "Streaming LDA"
+    network = "means"
+
     @cached_property
     def inverse(self) -> np.ndarray:
-        frames, labels = self.subject.base_samples
-        return precision(self.subject.features(frames) - self.subject.means[labels])
+        examples, labels = self.base.studied
+        return precision(examples.features - self.base.means[labels])
 
-    def scores(self, features: np.ndarray, means: np.ndarray) -> np.ndarray:
-        return discriminants(features, means, self.inverse)
+    def scores(self, asked: Examples) -> np.ndarray:
+        return discriminants(asked.features, self.means, self.inverse)
+
+
+METHOD = StreamingLda

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import roc_auc_score
+from sklearn.linear_model import Ridge
 from torch.nn import functional
 
-from everspike.bench.fewshot import measures
-from everspike.bench.fewshot.methods import cec, closer, fact, lda, shared, teen
-from everspike.fewshot.prototypes import normalise
+from everspike.fewshot import normalise
 from everspike.nn import Backbone, Neuron, Rectifier
+from everspike.training import Objective
+from everspike.training.methods import cec, closer, fact, lda, ranpac, safa, teen
 
 RANDOM = np.random.default_rng(0)
 
@@ -26,12 +26,43 @@ def test_teen_by_hand():
     np.testing.assert_allclose(teen.calibrate(new, base, 0.25), expected)
 
 
+def given(features):
+    return SimpleNamespace(features=features)
+
+
 def test_teen_leaves_earlier_scores_alone():
-    head = teen.Teen(SimpleNamespace(names="abcd", alpha=0.5))
-    features, means = RANDOM.normal(size=(9, 6)), RANDOM.normal(size=(7, 6))
-    later = head.scores(features, means)
-    np.testing.assert_allclose(later[:, :5], head.scores(features, means[:5]))
-    np.testing.assert_allclose(later[:, :4], normalise(features) @ normalise(means[:4]).T)
+    asked, means = given(RANDOM.normal(size=(9, 6))), RANDOM.normal(size=(4, 6))
+    method = teen.Teen(SimpleNamespace(model=None, means=means), {"safa": {"alpha": 0.5}})
+    method.learn({"e": given(RANDOM.normal(size=(5, 6)))})
+    earlier = method.scores(asked)
+    method.learn({"f": given(RANDOM.normal(size=(5, 6)))})
+    np.testing.assert_allclose(method.scores(asked)[:, :5], earlier)
+    np.testing.assert_allclose(earlier[:, :4], normalise(asked.features) @ normalise(means).T)
+
+
+def test_tet_loss_matches_a_value_worked_by_hand():
+    logits = torch.tensor([[[0.0, 0.0]], [[math.log(3), 0.0]]])
+    entropy = (math.log(2) + math.log(4 / 3)) / 2
+    level = (3 * 25 + (5 - math.log(3)) ** 2) / 4
+    loss = safa.tet_loss(logits, torch.tensor([0]))
+    assert loss.item() == pytest.approx(0.95 * entropy + 0.05 * level)
+
+
+def test_ranpacs_sums_give_the_joint_ridge_solution_in_any_grouping():
+    classes = [RANDOM.normal(label, size=(count, 7)) for label, count in enumerate((40, 5, 12))]
+    (first, left), (second, right) = ranpac.sums(classes[:2]), ranpac.sums(classes[2:])
+    labels = np.repeat(range(3), [40, 5, 12])
+    peer = Ridge(0.3, fit_intercept=False)
+    peer.fit(np.concatenate(classes), np.eye(3)[labels], 1 / np.bincount(labels)[labels])
+    ours = ranpac.solve(first + second, np.hstack([left, right]), 0.3)
+    np.testing.assert_allclose(ours, peer.coef_.T, atol=1e-9)
+
+
+def test_with_one_base_class_a_calibrated_covariance_is_the_mean_of_the_two():
+    examples, base = RANDOM.normal(size=(5, 3)), RANDOM.normal(size=(1, 3))
+    mean, covariance = ranpac.calibrated(examples, base, np.eye(3)[None])
+    np.testing.assert_allclose(mean, 0.9 * examples.mean(0) + 0.1 * base[0])
+    np.testing.assert_allclose(covariance, (np.cov(examples.T) + np.eye(3)) / 2)
 
 
 def test_lda_agrees_with_scikit_learn():
@@ -57,7 +88,7 @@ def test_closer_terms_by_hand():
 def test_fact_with_no_weight_is_the_shared_baseline(monkeypatch):
     torch.manual_seed(0)
     backbone = Backbone("small", (8, 8, 1), Neuron(burst=4), 1)
-    ours, plain = fact.Fact(backbone, 4, False, 0), shared.Cosine(backbone, 4, False, 0)
+    ours, plain = fact.Forecasting(backbone, 4), Objective(backbone, 4)
     plain.classifier = ours.classifier
     batch = torch.rand(1, 8, 8, 8, 1), torch.arange(8) % 4
     assert ours(*batch) > plain(*batch)
@@ -100,24 +131,3 @@ def test_the_twin_is_an_ordinary_convolutional_network():
         scaled = functional.batch_norm(currents, block.mean, block.variance, block.gain)
         images = functional.avg_pool2d(scaled.relu(), block.how.pool)
     torch.testing.assert_close(found, twin.linear(images.permute(0, 2, 3, 1).flatten(1)))
-
-
-def test_auroc_agrees_with_scikit_learn():
-    positive, negative = RANDOM.integers(2, 9, 50), RANDOM.integers(0, 6, 70)
-    expected = roc_auc_score([1] * 50 + [0] * 70, [*positive, *negative])
-    assert measures.auroc(positive, negative) == pytest.approx(expected)
-
-
-def test_an_increments_figures_by_hand():
-    first = np.array([1, 1, 1, 0, 1, 1], bool)
-    right = np.array([1, 1, 0, 0, 1, 0, 0, 0], bool)
-    assert measures.recognition(right, first, base=4) == pytest.approx(
-        {
-            "accuracy": 3 / 8,
-            "base_accuracy": 1 / 2,
-            "new_accuracy": 1 / 4,
-            "harmonic_mean": 1 / 3,
-            "forgetting": 2 / 6,
-            "floor": 3 / 8,
-        }
-    )

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from everspike.bench.fewshot.methods.shared import cosines
-from everspike.training.objective import Objective
+from everspike.training.method import FewShotMethod
+from everspike.training.objective import Objective, cosines
 
 SHARPNESS = 32
 CONTRAST_WEIGHT = 0.1
@@ -25,7 +25,7 @@ def closeness(similarity: Tensor, labels: Tensor) -> Tensor:
     return (similarity * different).sum() / different.sum().clamp(min=1)
 
 
-class Closer(Objective):
+class Contrastive(Objective):
     views = 2
 
     def loss(self, spikes: list[Tensor], labels: Tensor) -> Tensor:
@@ -38,3 +38,11 @@ class Closer(Objective):
             + CONTRAST_WEIGHT * contrast(similarity)
             - CLOSENESS_WEIGHT * closeness(similarity, labels)
         )
+
+
+class Closer(FewShotMethod):
+    title = "CLOSER"
+    objective = Contrastive
+
+
+METHOD = Closer
