@@ -1,33 +1,46 @@
 import numpy as np
 import pytest
 import torch
-from networks import random_graph, random_inputs, random_network
+from graphs import random_inputs, random_mobilenet, random_network, random_resnet
 from torch.nn import functional
 
-from everspike.engine import Engine, reference
-from everspike.model.metering import Meter, energy_report
-from everspike.network import Input, Network, Readout, SpikingConv
+from everspike.engine import Engine, Meter
+from everspike.graph import (
+    INPUT,
+    Add,
+    Builder,
+    Conv,
+    Cost,
+    Fire,
+    Input,
+    MaxPool,
+    Readout,
+    Round,
+    Scale,
+    SpikeProduct,
+)
+
+TWO, THREE = np.ones(2, np.float32), np.ones(3, np.float32)
 
 
-def copying_layer(burst, **options):
+def copies(graph, source=INPUT):
     """3x3, from one channel to two, each of which copies the centre."""
     weight = np.zeros((3, 3, 1, 2), np.int8)
     weight[1, 1] = 1
-    ones = np.ones(2, np.float32)
-    return SpikingConv(weight, ones, 0 * ones, ones, leak=0.0, burst=burst, padding=1, **options)
+    return graph.add(Conv(source, weight, TWO, 0 * TWO, padding=1))
 
 
 def small_network():
-    ones = np.ones(3, np.float32)
-    second = SpikingConv(np.zeros((3, 3, 2, 3), np.int8), ones, 2 * ones, ones, padding=1)
-    readout = Readout(np.ones((3, 5), np.int8), *np.ones((2, 5), np.float32), pool=(2, 2))
-    return Network(Input(1, 3, 3, 1), 2, (copying_layer(burst=4), second), readout)
+    graph = Builder(Input(1, 3, 3, 1), 2)
+    first = graph.add(Fire(copies(graph), TWO, leak=0.0, burst=4))
+    current = graph.add(Conv(first, np.zeros((3, 3, 2, 3), np.int8), THREE, 2 * THREE, padding=1))
+    last, weight = graph.add(Fire(current, THREE)), np.ones((3, 5), np.int8)
+    return graph.finish(Readout((last,), ((2, 2),), *np.ones((2, 5), np.float32), weight))
 
 
-def measured(network, samples):
-    meter = Meter(Engine(network))
-    for sample in samples:
-        meter.add(sample)
+def measured(network, samples, threads=1):
+    meter = Meter(Engine(network, threads=threads))
+    meter.run(np.stack(samples))
     return meter.costs()
 
 
@@ -37,12 +50,13 @@ def picture(corner, centre):
     return sample
 
 
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(
     "samples", [[picture(2, 4)], [picture(0, 3), picture(3, 5)] * 32], ids=["1", "64"]
 )
-def test_counts_match_a_network_worked_by_hand(samples):
+def test_counts_match_a_network_worked_by_hand(samples, threads):
     # On average the corner fires 1 spike and the centre a burst of 3, in 2 channels at 2 steps.
-    first, second, readout = measured(small_network(), samples)
+    first, second, readout = measured(small_network(), samples, threads)
     assert first.spikes == 16
     # 49 taps fall inside a 3x3 picture, once for both steps; 18 neurons scale once and leak once.
     assert first.multiply_accumulates == 49 * 2 + 18 * 2
@@ -57,70 +71,77 @@ def test_counts_match_a_network_worked_by_hand(samples):
     assert second.joules == pytest.approx(426 * 0.9e-12 + 81 * 4.6e-12, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_accumulates_equal_a_convolution_with_weights_of_one(seed):
-    network = random_network(seed)
-    sample = np.random.default_rng(seed).integers(0, network.input.peak + 1, network.input.shape)
-    sample = sample.astype(np.uint8)
-    spikes, costs = reference.trace(network, sample), measured(network, [sample])
-    for layer, source, fired, cost in zip(network.layers[1:], spikes, spikes[1:], costs[1:]):  # noqa: B905
-        images = torch.from_numpy(source).double().permute(0, 3, 1, 2)
-        pooled = functional.avg_pool2d(images, layer.pool, divisor_override=1)
-        ones = torch.ones(layer.weight.shape).double().permute(3, 2, 0, 1)
-        reached = functional.conv2d(pooled, ones, None, layer.stride, layer.padding).sum()
-        assert cost.accumulates == reached + fired.size * layer.burst
+def test_the_twin_that_skips_zeros_worked_by_hand():
+    first, second, readout = measured(small_network(), [picture(2, 4)])
+    assert first.sparse_multiply_accumulates == first.dense_multiply_accumulates == 49 * 2 + 18
+    # The corner and the centre are each one activation in 2 channels, however often they fired.
+    assert second.sparse_multiply_accumulates == (4 + 9) * 2 * 3 + 27
+    assert readout.sparse_multiply_accumulates == 3 * 5 + 5
+    row = second.row()
+    assert row["sparse_int8_joules"] == pytest.approx(105 * 0.3e-12, rel=1e-9, abs=0)
+    assert row["int8_joules"] == pytest.approx(426 * 0.1e-12 + 81 * 0.3e-12, rel=1e-9, abs=0)
+    assert Cost(*second[:4]).row()["sparse_joules"] is None
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_sums_and_shortcuts_cost_a_convolution_with_weights_of_one(seed):
-    network = random_graph(seed)
+def test_an_encoders_spike_counts_once_whatever_its_weight():
+    graph = Builder(Input(2, 6, 6, 1, peak=32, spiking=True), 2)
+    last = graph.add(Fire(copies(graph, graph.gather([INPUT], (2, 2))), 99 * TWO))
+    sample = np.zeros((2, 6, 6, 1), np.uint8)
+    sample[:, 2, 2, 0], sample[0, 3, 3] = (32, 16), 32
+    first, _ = measured(graph.finish(graph.counts(last)), [sample])
+    assert first.accumulates == 3 * 9 * 2 + 18 * 2
+    assert first.sparse_multiply_accumulates == 9 * 2 + 18
+
+
+def reached(node, values):
+    """How many weights all the values reach: the convolution with weights of one."""
+    images = torch.from_numpy(values).double().permute(0, 3, 1, 2)
+    ones = torch.ones(node.weight.shape).double().permute(3, 2, 0, 1)
+    return functional.conv2d(images, ones, None, node.stride, node.padding, 1, node.groups).sum()
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("build", [random_network, random_resnet, random_mobilenet])
+def test_counts_equal_convolutions_with_weights_of_one(build, seed):
+    network = build(seed)
     sample = random_inputs(network, 1, seed)[0]
-    spikes, costs = reference.trace(network, sample), measured(network, [sample])
-    images = [torch.from_numpy(each).double().permute(0, 3, 1, 2) for each in spikes]
-    for layer, fired, cost in zip(network.layers[1:], spikes[1:], costs[1:], strict=False):
-        ones = torch.ones(layer.weight.shape).double().permute(3, 2, 0, 1)
-        summed = sum(images[n] for n in layer.sources)
-        reached = functional.conv2d(summed, ones, None, layer.stride, layer.padding)
-        expected = reached.sum() + fired.size * layer.burst
-        if layer.max_pool:
-            members = functional.avg_pool2d(torch.ones_like(reached), 3, 2, 1, divisor_override=1)
-            expected += (members - 1).sum()
-        if layer.shortcut_weight is not None:
-            ones = torch.ones(*layer.shortcut_weight.T.shape, 1, 1).double()
-            expected += functional.conv2d(
-                images[layer.shortcut], ones, None, layer.shortcut_stride
-            ).sum()
-        elif layer.shortcut is not None:
-            expected += images[layer.shortcut].sum()
-        assert cost.accumulates == expected
-    last = sum(int(spikes[n].sum()) for n in network.readout.sources)
-    assert costs[-1].accumulates == last * network.feature_count
+    values, costs = network.evaluate(sample), iter(measured(network, [sample]))
+    accumulates = skipped = 0
+    for index, node in enumerate(network.nodes):
+        given, spiking = values[node.reads[0]], network.signals[node.reads[0]].kind == "spikes"
+        if isinstance(node, Conv) and spiking:
+            accumulates += reached(node, given)
+            skipped += reached(node, given == 0 if network.passes > 1 else ~given.any(0)[None])
+        elif isinstance(node, Scale):
+            accumulates += given.sum() if spiking else given.size
+        elif isinstance(node, MaxPool):
+            inside = torch.ones(given.shape).permute(0, 3, 1, 2)
+            accumulates += (functional.avg_pool2d(inside, 3, 2, 1, divisor_override=1) - 1).sum()
+        elif isinstance(node, Fire):
+            cost = next(costs)
+            assert cost.accumulates == float(accumulates) + values[index].size * node.burst
+            assert cost.dense_multiply_accumulates - cost.sparse_multiply_accumulates == skipped
+            accumulates = skipped = 0
 
 
 def test_a_max_pool_and_a_projection_worked_by_hand():
-    ones = np.ones(3, np.float32)
-    second = SpikingConv(
-        np.zeros((1, 1, 2, 3), np.int8),
-        *[ones] * 3,
-        shortcut=0,
-        shortcut_scale=ones,
-        shortcut_weight=np.zeros((2, 3), np.int8),
-    )
-    readout = Readout(np.ones((12, 3), np.int8), ones, ones)
-    network = Network(Input(1, 3, 3, 1), 1, (copying_layer(4, max_pool=True), second), readout)
-    first, second, _ = measured(network, [picture(0, 4)])
+    graph = Builder(Input(1, 3, 3, 1))
+    first = graph.add(Fire(graph.add(MaxPool(copies(graph), (3, 3), (2, 2), 1)), TWO, 0.0, 4))
+    weight = np.zeros((1, 1, 2, 3), np.int8)
+    parts = tuple(graph.add(Conv(first, weight, THREE, 0 * THREE)) for _ in range(2))
+    last = graph.add(Fire(graph.add(Add(parts)), THREE))
+    first, second, _ = measured(graph.finish(graph.counts(last)), [picture(0, 4)])
     # All 4 windows hold the centre. 18 currents are scaled, and 8 neurons each pick among 4.
-    assert first == (4 * 2 * 3, 8 * 4 + 8 * 3, 49 * 2 + 18, 49 * 2 + 18)
+    assert first[:4] == (4 * 2 * 3, 8 * 4 + 8 * 3, 49 * 2 + 18, 49 * 2 + 18)
     # Each spike reaches 3 weights in each convolution, and 12 neurons scale both sums.
-    assert second == (0, 24 * 3 * 2 + 12, 12 * 2, 4 * 2 * 3 * 2 + 12)
+    assert second[:4] == (0, 24 * 3 * 2 + 12, 12 * 2, (4 * 2 * 3 + 12) * 2)
 
 
-def test_a_report_adds_scoring_to_a_prediction_and_five_passes_to_learning():
-    network = small_network()
-    costs = measured(network, [picture(2, 4)])
-    report = energy_report(network, costs, classes=10, safa_rank=0)
-    forward = sum(cost.multiply_accumulates for cost in costs)
-    assert report["prediction"]["multiply_accumulates"] == forward + 12 * 5
-    assert report["learning"]["multiply_accumulates"] == 5 * forward + 3 * 5
-    assert report["prediction"]["firing_rate"] == (16 + 54) / (2 * (18 + 27))
-    assert "estimate" in report
+def test_a_spike_product_and_rounding_worked_by_hand():
+    graph = Builder(Input(1, 3, 3, 1))
+    spikes = graph.add(Fire(copies(graph), TWO))
+    rounded = graph.add(Round(graph.add(SpikeProduct(spikes, spikes, spikes)), TWO))
+    _, last = measured(graph.finish(graph.counts(rounded)), [picture(2, 4)])
+    # 4 spikes of K and 4 of Q each add a row of 2, and the readout adds 18 values. Those are scaled
+    # and rounded, and 2 features are scaled. A dense product takes 9 x 2 x 2 twice.
+    assert last == (0, 8 * 2 + 18, 18 * 2 + 2, 72 + 18 * 2 + 2, 8 * 2 + 18 * 2 + 2)

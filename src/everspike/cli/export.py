@@ -3,29 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from everspike.cli.device import ModelPath
-from everspike.cli.output import counted, say
-from everspike.errors import ModelError
+from everspike.cli.options import Force, ModelPath
+from everspike.cli.output import say_written
 from everspike.model import load
 
-app = typer.Typer()
 
-
-@app.command()
 def export(
     model: ModelPath,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.onnx | FILE.nir", help="Write here.")
+        Path, Option("--output", "-o", metavar="FILE.onnx | FILE.nir", help="Write here.")
     ],
+    force: Force = False,
 ) -> None:
     """Write a model, learned classes included, as ONNX or NIR."""
     from everspike.export import export
 
     exported = load(model)
-    if output.exists() and output.samefile(model):
-        raise ModelError(f"{output}: is the model itself, which an export cannot replace")
-    export(exported, output)
-    classes = counted(len(exported.classes), "class")
-    say(f"Wrote {output}: {classes}, {output.stat().st_size:,} bytes.")
+    export(exported, output, force)
+    say_written(output, len(exported.classes))

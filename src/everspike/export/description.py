@@ -3,6 +3,8 @@
 import json
 from dataclasses import asdict
 
+import numpy as np
+
 from everspike.inputs import ImageFormat
 from everspike.model import Model
 from everspike.version import __version__
@@ -45,3 +47,10 @@ def describe(model: Model) -> dict[str, str]:
         "classes": json.dumps(model.classes),
         "preprocessing": json.dumps(preprocessing),
     }
+
+
+def feature_bias(model: Model) -> np.ndarray:
+    """The head's bias, with the shift that `adapt` adds to every sample's features."""
+    head, adaptation = model.state.bank.head, model.state.adaptation
+    shift = 0 if adaptation is None else adaptation.shift
+    return (head.bias + shift * head.scale.astype(np.float64)).astype(np.float32)

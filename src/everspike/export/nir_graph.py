@@ -11,15 +11,18 @@ burst of one step: a LIF node for each of its levels, all fed the same current.
 import io
 import json
 from dataclasses import asdict
+from functools import singledispatchmethod
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from everspike.engine.weights import ungrouped
 from everspike.errors import ModelError, require
-from everspike.export.description import describe
+from everspike.export.description import describe, feature_bias
+from everspike.graph import INPUT, Add, Conv, Fire, MaxPool, Network, Node, Scale, SumPool
+from everspike.graph.node import Shape
 from everspike.model import Model
-from everspike.network.graph import INPUT, Network, Shape, SpikingConv
 
 DT = 1e-4
 """NIR holds no step length, and this is the one that snnTorch assumes."""
@@ -29,13 +32,19 @@ _NO_LEAK = 2.0**-30
 """The share of its voltage that a perfect integrator loses: too little for float32 to notice."""
 
 
-class _Graph:
+def _refuse(fault: str) -> NoReturn:
+    raise ModelError(f"NIR cannot express {fault} export to ONNX")
+
+
+class _NirBuilder:
     def __init__(self, shape: Shape) -> None:
         self.nir = require("nir", "export")
         self.nodes = {"input": self.nir.Input(np.roll(shape, 1))}
         self.edges: list[tuple[str, str]] = []
 
     def add(self, name: str, sources: list[str], node: Any) -> list[str]:
+        if len(set(sources)) < len(sources):
+            _refuse("a layer that is summed with itself:")
         self.nodes[name] = node
         self.edges += [(source, name) for source in sources]
         return [name]
@@ -47,10 +56,13 @@ class _Graph:
         biases = np.full(len(kernel), bias, np.float32)
         return self.add(name, sources, self.nir.Conv2d(None, kernel, stride, pad, 1, 1, biases))
 
-    def average(self, name: str, sources: list[str], window: tuple[int, int]) -> list[str]:
-        if prod(window) == 1:
+    def average(
+        self, name: str, sources: list[str], window: Any, stride: Any, padding: int = 0
+    ) -> list[str]:
+        if prod(window) == prod(stride) == 1:
             return sources
-        return self.add(name, sources, self.nir.AvgPool2d(*np.array([window, window, (0, 0)])))
+        pool = self.nir.AvgPool2d(*np.array([window, stride, (padding, padding)]))
+        return self.add(name, sources, pool)
 
     def fire(
         self, name: str, sources: list[str], shape: Shape, threshold: float, leak: float
@@ -66,86 +78,132 @@ class _Graph:
         return self.add(name, sources, self.nir.Affine(weight.astype(np.float32), biases))
 
 
-def _check(network: Network) -> None:
-    layers, several = network.layers, network.steps > 1
-    burst = max(each.burst for each in layers)
-    faults = {
-        f"bursts of up to {burst} spikes, since each spike takes a copy of the neuron and the "
-        f"limit is {MOST_LEVELS}:": burst > MOST_LEVELS,
-        "bursts over several steps, where one level's spike resets the others: train with "
-        "--neuron lif or --steps 1, or": several and burst > 1,
-        "a max pool of currents over several steps:": (
-            several and any(each.max_pool for each in layers)
-        ),
-        "a kernel that is not square, whose output the nir package misjudges:": any(
-            each.weight.shape[0] != each.weight.shape[1] for each in layers
-        ),
-        "a layer that is summed with itself:": any(len(set(s)) < len(s) for s in network.wiring),
-    }
-    for fault, found in faults.items():
-        if found:
-            raise ModelError(f"NIR cannot express {fault} export to ONNX")
+class _Sum(NamedTuple):
+    """An integer signal is `factor` times the sum of these NIR nodes."""
+
+    names: list[str]
+    factor: int = 1
 
 
-def _current(
-    graph: _Graph, name: str, layer: SpikingConv, sources: list[str], shortcut: list[str]
-) -> list[str]:
-    """The nodes whose sum is the layer's current, in thresholds."""
-    area, threshold = prod(layer.pool), layer.threshold.astype(np.float64)
-    weight, bias = layer.weight * (layer.scale / threshold), layer.bias / threshold
-    sources = graph.average(f"{name}_pool", sources, layer.pool)
-    if layer.fill:
-        # NIR pads with zeros, so the fill is taken off the input and given back in the bias.
-        fill = np.array(layer.fill)
-        identity = np.eye(len(fill))[None, None]
-        sources = graph.convolve(f"{name}_centre", sources, identity, -fill / area, 1, 0)
-        bias = bias + fill @ weight.sum(axis=(0, 1))
-    parts = graph.convolve(
-        f"{name}_conv", sources, weight * area, bias, layer.stride, layer.padding
-    )
-    if layer.shortcut_scale is None:
-        return parts
-    mixing = np.eye(len(threshold)) if layer.shortcut_weight is None else layer.shortcut_weight
-    weight = mixing[None, None] * (layer.shortcut_scale / threshold)
-    return parts + graph.convolve(f"{name}_shortcut", shortcut, weight, 0, layer.shortcut_stride, 0)
+class _Translation:
+    """Integer signals are translated once. Currents are translated for the layer that they reach,
+    because they are divided by its thresholds."""
 
+    def __init__(self, network: Network) -> None:
+        self.network, self.graph = network, _NirBuilder(network.input.shape[1:])
+        self.sums, self.layer = {INPUT: _Sum(["input"])}, ""
+        for index, node in enumerate(network.nodes):
+            if network.signals[index].is_integer:
+                self.sums[index] = self._integers(node, index)
 
-def _spikes(graph: _Graph, network: Network) -> list[str]:
-    """Add every layer, and return the nodes that the readout sums."""
-    spikes = {INPUT: ["input"]}
-    for index, layer in enumerate(network.layers):
-        name, shape = f"layer{index}", layer.current_shape(network.source_shape(index))
-        sources = [node for source in network.wiring[index] for node in spikes[source]]
-        shortcut = [] if layer.shortcut is None else spikes[layer.shortcut]
-        current = _current(graph, name, layer, sources, shortcut)
-        spikes[index] = []
-        for level in range(1, layer.burst + 1):
+    @singledispatchmethod
+    def _integers(self, node: Node, index: int) -> _Sum:
+        _refuse(f"a {node.TAG} node that passes on integers:")
+
+    @_integers.register
+    def _(self, node: Add, index: int) -> _Sum:
+        parts = [self.sums[source] for source in node.sources]
+        if len({part.factor for part in parts}) > 1:
+            _refuse("a sum of layers that were pooled differently:")
+        return _Sum([name for part in parts for name in part.names], parts[0].factor)
+
+    @_integers.register
+    def _(self, node: SumPool, index: int) -> _Sum:
+        (names, factor), window = self.sums[node.source], node.window
+        pooled = self.graph.average(f"pool{index}", names, window, node.stride, node.padding)
+        return _Sum(pooled, factor * prod(window))
+
+    @_integers.register
+    def _(self, node: Fire, index: int) -> _Sum:
+        network, graph, several = self.network, self.graph, self.network.steps > 1
+        if node.burst > MOST_LEVELS:
+            _refuse(
+                f"bursts of up to {node.burst} spikes, since each spike takes a copy of the neuron "
+                f"and the limit is {MOST_LEVELS}:"
+            )
+        if several and node.burst > 1:
+            _refuse(
+                "bursts over several steps, where one level's spike resets the others: train with "
+                "--neuron lif or --steps 1, or"
+            )
+        name = self.layer = f"layer{list(network.layers).index(index)}"
+        pool, source = network.nodes[node.source], node.source
+        if isinstance(pool, MaxPool) and not several:
+            source = pool.source
+        current = self._currents(network.nodes[source], source, node.threshold.astype(np.float64))
+        shape, spikes = network.signals[source].shape, list[str]()
+        for level in range(1, node.burst + 1):
             lif = f"{name}_lif{level}"
-            if not layer.max_pool:
-                spikes[index] += graph.fire(lif, current, shape, level, layer.leak)
+            if not isinstance(pool, MaxPool):
+                spikes += graph.fire(lif, current, shape, level, node.leak)
                 continue
-            # The largest current of a window passes a level if any of its nine does.
+            # The largest current of a window passes a level if any of its currents does.
             passed = graph.fire(f"{name}_before{level}", current, shape, level, 0)
-            window = graph.nir.AvgPool2d(*np.array([(3, 3), (2, 2), (1, 1)]))
-            share = graph.add(f"{name}_window{level}", passed, window)
-            spikes[index] += graph.fire(lif, share, network.shapes[index], 0.5 / 9, 0)
-    return [node for source in network.wiring[-1] for node in spikes[source]]
+            window = pool.window, pool.stride, pool.padding
+            share = graph.average(f"{name}_window{level}", passed, *window)
+            least = 0.5 / prod(pool.window)
+            spikes += graph.fire(lif, share, network.signals[index].shape, least, 0)
+        return _Sum(spikes)
+
+    @singledispatchmethod
+    def _currents(self, node: Node, index: int, threshold: np.ndarray) -> list[str]:
+        """The NIR nodes whose sum is the current, in thresholds."""
+        _refuse(f"a {node.TAG} node here, in a network of {self.network.steps} steps:")
+
+    @_currents.register
+    def _(self, node: Add, index: int, threshold: np.ndarray) -> list[str]:
+        parts = (self._currents(self.network.nodes[n], n, threshold) for n in node.sources)
+        names = [name for part in parts for name in part]
+        if len(set(names)) < len(names):
+            _refuse("a current that is summed with itself:")
+        return names
+
+    @_currents.register
+    def _(self, node: Scale, index: int, threshold: np.ndarray) -> list[str]:
+        names, factor = self.sums[node.source]
+        weight = np.diag(node.scale / threshold * factor)[None, None]
+        return self.graph.convolve(f"{self.layer}_scale{index}", names, weight, 0, 1, 0)
+
+    @_currents.register
+    def _(self, node: Conv, index: int, threshold: np.ndarray) -> list[str]:
+        if node.weight.shape[0] != node.weight.shape[1]:
+            _refuse("a kernel that is not square, whose output the nir package misjudges:")
+        (names, factor), name = self.sums[node.source], f"{self.layer}_conv{index}"
+        weight, bias = ungrouped(node) * (node.scale / threshold), node.bias / threshold
+        if node.fill:
+            # NIR pads with zeros, so the fill is taken off the input and given back in the bias.
+            fill = np.array(node.fill)
+            identity = np.eye(len(fill))[None, None]
+            names = self.graph.convolve(f"{name}_centre", names, identity, -fill / factor, 1, 0)
+            bias = bias + fill @ weight.sum(axis=(0, 1))
+        return self.graph.convolve(name, names, weight * factor, bias, node.stride, node.padding)
+
+    def features(self, scale: np.ndarray, bias: np.ndarray) -> list[str]:
+        """The nodes whose sum, over the steps too, is the products times `scale` plus `bias`."""
+        graph, readout, names = self.graph, self.network.readout, list[str]()
+        weight = np.diag(scale) if readout.weight is None else readout.weight * scale
+        shapes = readout.pooled_shapes([self.network.signals[n] for n in readout.sources])
+        rows = np.split(weight, np.cumsum([*map(prod, shapes)])[:-1])
+        parts = zip(readout.sources, readout.pools, shapes, rows, strict=True)
+        for term, (source, pool, shape, part) in enumerate(parts):
+            last = graph.average(f"readout{term}_pool", self.sums[source].names, pool, pool)
+            # Axes counted from the end mean the same to importers that put a batch in front.
+            flatten = graph.nir.Flatten(np.roll(shape, 1), -3, -1)
+            last = graph.add(f"readout{term}_flatten", last, flatten)
+            by_channel = part.reshape(*shape, -1).transpose(3, 2, 0, 1).reshape(len(scale), -1)
+            factor, share = self.sums[source].factor * prod(pool), self.network.steps * len(shapes)
+            names += graph.affine(f"features{term}", last, by_channel * factor, bias / share)
+        return names
 
 
 def to_nir(model: Model) -> bytes:
-    """The output, summed over the steps, is each class's score times the feature's length."""
-    network = model.engine.network
-    _check(network)
-    graph, readout = _Graph(network.input.shape[1:]), network.readout
-    nir, (height, width, channels) = graph.nir, network.source_shape(len(network.layers))
-    shape = channels, height // readout.pool[0], width // readout.pool[1]
-    last = graph.average("readout_pool", _spikes(graph, network), readout.pool)
-    # Axes counted from the end mean the same to importers that put a batch in front.
-    last = graph.add("readout_flatten", last, nir.Flatten(np.array(shape), -3, -1))
-    by_channel = readout.weight.reshape(*shape[1:], channels, -1).transpose(3, 2, 0, 1)
-    weight = by_channel.reshape(-1, prod(shape)) * (readout.scale[:, None] * prod(readout.pool))
-    last = graph.affine("features", last, weight, readout.bias / network.steps)
-    last = graph.affine("classes", last, model.class_weights, 0)
+    """The output, summed over the steps, is each class's score before any penalty for resembling
+    an untaught thing, times the feature's length."""
+    network, bank = model.state.running, model.state.bank
+    translation, head, weights = _Translation(network), bank.head, bank.prototypes.weights
+    graph, nir, axes = translation.graph, translation.graph.nir, head.axes.astype(np.float64)
+    features = translation.features(head.scale, feature_bias(model))
+    last = graph.affine("classes", features, weights - (weights @ axes.T * head.damping) @ axes, 0)
     graph.add("output", last, nir.Output(np.array([len(model.classes)])))
 
     timing = {"dt": DT, "steps": network.steps, "encoder": json.dumps(asdict(model.state.encoder))}
