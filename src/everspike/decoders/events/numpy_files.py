@@ -19,7 +19,7 @@ _NPY_MAGIC = np.lib.format.magic(1, 0)
 
 
 def open_npy(path: Path) -> Source:
-    array = _stored(partial(path.open, "rb"), path.stat().st_size)
+    array = _stored(lambda: path.open("rb"), path.stat().st_size)
     if array.dtype.hasobject:
         raise InputError("holds pickled objects, which are never loaded")
     return open_stored(array)

@@ -145,7 +145,7 @@ def _open_file(path: Path, sensor: Sensor | None, cleanup: ExitStack) -> Source:
     if suffix == ".bin":
         return open_atis(file)
     if suffix in (".csv", ".tsv", ".txt"):
-        return open_csv(file)
+        return open_csv(file, cleanup)
     if start == event_stream.MAGIC:
         return event_stream.open_event_stream(file, path)
     if start.startswith(b"%"):

@@ -7,8 +7,9 @@ that is at fault.
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import BinaryIO, NamedTuple
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -48,22 +49,23 @@ class _Layout(NamedTuple):
     """The columns to read."""
 
 
-def open_csv(file: BinaryIO) -> Source:
+def open_csv(file: BinaryIO, cleanup: ExitStack) -> Source:
     most = bytes_left(file) // _SHORTEST_ROW + 1
     rows = _count_rows(file) if most > MAX_EVENTS else None
-    text = io.TextIOWrapper(open(file.fileno(), "rb", closefd=False), "utf-8-sig")  # noqa: SIM115
-    text.seek(0)
+    file.seek(0)
+    texts = _blocks(cleanup.enter_context(io.TextIOWrapper(file, "utf-8-sig")))
     with text_errors():
-        opening = list(islice(iter(lambda: _read_line(text), ""), MAX_TITLE_LINES))
+        lines = next(texts, "").split("\n", MAX_TITLE_LINES)
+        opening = lines[:MAX_TITLE_LINES]
         if not any(line.strip() for line in opening):
             raise InputError("holds no events")
         start, delimiter, names = _find_table(opening)
     positions, unit = find_columns(names) if names else ((0, 1, 2, 3), None)
     layout = _Layout(delimiter, len(names or positions), positions)
-    blocks = _columns(_blocks(text, "".join(opening[start:])), layout, start, bool(names))
+    blocks = _columns(chain(["\n".join(lines[start:])], texts), layout, start, bool(names))
     blocks = (_without_thousands(block, unit) for block in blocks)
     sensor = _stated_sensor([names[position] for position in positions]) if names else None
-    records = rows and rows - sum(line[0].isdigit() for line in opening[:start])
+    records = rows and rows - sum(line[:1].isdigit() for line in opening[:start])
     return Source(whole_table(blocks, unit), sensor, records, most, unit is not None)
 
 
@@ -76,17 +78,13 @@ def _count_rows(file: BinaryIO) -> int:
     return count
 
 
-def _read_line(text: io.TextIOWrapper) -> str:
-    line = text.readline(_MAX_LINE)
-    if len(line) == _MAX_LINE:
-        raise InputError(f"has a line of more than {_MAX_LINE:,} characters")
-    return line
-
-
-def _blocks(text: io.TextIOWrapper, start: str) -> Iterator[str]:
-    while block := start + text.read(_BLOCK_CHARACTERS) + _read_line(text):
-        yield block
-        start = ""
+def _blocks(text: io.TextIOWrapper) -> Iterator[str]:
+    """Whole lines, none of them long enough to fill memory."""
+    while block := text.read(_BLOCK_CHARACTERS):
+        rest = text.readline(_MAX_LINE)
+        if len(rest) == _MAX_LINE:
+            raise InputError(f"has a line of more than {_MAX_LINE:,} characters")
+        yield block + rest
 
 
 def _find_table(opening: list[str]) -> tuple[int, str, list[str] | None]:
@@ -117,7 +115,7 @@ def _stated_sensor(names: list[str]) -> Sensor | None:
 
 def _columns(blocks: Iterator[str], layout: _Layout, line: int, named: bool) -> Iterator[Block]:
     """The t, x, y and p of each block of lines, the first of which follows `line`."""
-    order = (0, 1, 2, 3) if named else None
+    order: tuple[int, ...] | None = (0, 1, 2, 3) if named else None
     t = earlier = np.empty(0)
     with text_errors():
         for block in blocks:
@@ -154,17 +152,20 @@ def _plain_rows(block: str, layout: _Layout) -> Block | None:
         return None
     if delimiter != ",":
         block = block.replace(",", ".")
-    lines = block.split("\n")
     separator = None if delimiter == " " else delimiter
-    first = lines[0].split(separator)
+    first = block.partition("\n")[0].split(separator)
     if len(first) <= max(positions):
         return None
-    words = {i: _CASED_WORDS.__getitem__ for i in positions if first[i] in _CASED_WORDS}
+    words: dict[Any, Any] = {
+        i: _CASED_WORDS.__getitem__ for i in positions if first[i] in _CASED_WORDS
+    }
     # Whole numbers parse faster, but NumPy before 2.3 would cut the fraction off any other.
     number = "f8" if any(mark in block for mark in ".eEnN") else "i8"
     record = [(str(i), number if i in positions else "U1") for i in range(len(first))]
     try:
-        table = np.loadtxt(lines, record, None, separator, words or None, ndmin=1, quotechar='"')
+        table = np.loadtxt(
+            block.split("\n"), record, None, separator, words or None, ndmin=1, quotechar='"'
+        )
     except ValueError:
         return None
     if any((table[str(i)] != "").any() for i in range(width, len(first))):

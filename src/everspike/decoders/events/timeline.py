@@ -35,7 +35,7 @@ class Timeline:
         return self._settle(join([self._held, events]) if len(self._held) else events, False)
 
     def finish(self) -> np.ndarray:
-        return self._settle(self._held, True)
+        return self._settle(self._held, True) if len(self._held) else self._held
 
     def unwrap(self, t: np.ndarray) -> None:
         """Continue these times, in place, past each wrap of the clock."""

@@ -119,8 +119,8 @@ class EventFormat(StreamingFrontEnd):
 
     @property
     def geometry(self) -> Geometry:
-        frames = self.width, self.height, self.frames, self.binning == "time"
-        return Geometry(*self.sensor, *frames, self.duration_us, self.typical_events)
+        sizes = *self.sensor, self.width, self.height, self.frames
+        return Geometry(*sizes, self.binning == "time", self.duration_us, self.typical_events)
 
     @property
     def _longest_sample(self) -> int:
