@@ -76,7 +76,7 @@ def unbroken(talk: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def scene(kind: str, clip: np.ndarray, talk: np.ndarray, random: np.random.Generator) -> Scene:
-    """The clip's word between pauses, with `unbroken` talk as loud beside it, or with talk under it.
+    """The clip's word between pauses, beside `unbroken` talk that is as loud, or over fainter talk.
 
     A word reaches from the first to the last moment within 25 dB of its loudest, but for blips
     that a lull of 0.3 s cuts off.

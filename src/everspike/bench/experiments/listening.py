@@ -175,7 +175,7 @@ def tables(result: Result) -> dict[str, Table]:
     rates = [len(draw["false"]) / hours for draw in result["draws"]]
     network = f"`{settings['model']}` ({result['neurons']})"
     method = (
-        f"{network} at its threshold of {result['threshold']:.3f}, on {settings['split']} speakers; "
+        f"{network} at threshold {result['threshold']:.3f}, on {settings['split']} speakers; "
         f"{len(rates)} draws of {WORDS} Arabic words, each taught by {SHOTS} other speakers. Talk "
         f"beside a word is as loud and leaves no gap; talk under it is {scenes.UNDER_DB} dB below. "
         f"In {hours:.2f} hours of talk and noise there were {np.mean(rates):.2f} false triggers an "

@@ -50,7 +50,7 @@ class Recording:
             raise InputError(f"{self.name}: the recording is shorter than 10 ms")
         if is_silent(np.array(self._extremes)):
             raise InputError(f"{self.name}: the recording is silent")
-        return np.concatenate(self._held)
+        return np.concatenate(self._held) if len(self._held) > 1 else self._held[0]
 
     def blocks(self) -> Iterator[np.ndarray]:
         """In constant memory. Words are told from silence by level, so the scale must be right."""
