@@ -12,9 +12,8 @@ from typer import Argument, Option
 
 from everspike.cli.options import AsJson, ModelPath, Threads, Threshold
 from everspike.cli.output import say, say_prediction
-from everspike.decoders.live_sound import microphone, piped
+from everspike.decoders.live_sound import piped
 from everspike.errors import InputError
-from everspike.inputs import SoundFormat
 from everspike.model import load
 from everspike.phrases import counted, percent
 
@@ -52,14 +51,13 @@ def listen(
     if source and device:
         raise InputError("choose one of --device and standard input")
     listener = load(model, threads)
-    if not isinstance(form := listener.state.format, SoundFormat):
-        raise InputError(f"{model}: listen needs a model that takes sounds")
+    form = listener.state.format
+    # The microphone opens only when it is read.
+    chunks = form.live(int(device) if device and device.isdecimal() else device)
     # Before anyone speaks, this refuses a model without classes, and says if `known` is off.
     listener.classify([np.zeros(form.shape, np.uint8)], threshold=threshold)
     if source or (device is None and _is_piped()):
         chunks = piped(cast(BufferedReader, sys.stdin.buffer), rate, channels)
-    else:
-        chunks = microphone(int(device) if device and device.isdecimal() else device, form.rate)
     with suppress(KeyboardInterrupt):
         for word in listener.stream(chunks, threshold=threshold):
             if unknown or word.known is not False:

@@ -1,10 +1,11 @@
 """How a model hears sound."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from itertools import chain
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -141,6 +142,24 @@ class SoundFormat(StreamingFrontEnd):
         else:
             parts = self._segments(recording)
         return [part.frames for part in parts], recording.seconds
+
+    def live(self, device: int | str | None) -> Iterator[Chunk]:
+        from everspike.decoders.live_sound import microphone
+
+        return microphone(device, self.rate)
+
+    def score_recording(
+        self,
+        stream: Callable[[Iterable[Chunk]], Iterator[Detection]],
+        classes: list[str],
+        recording: str | os.PathLike[str],
+        labels: str | os.PathLike[str] | None,
+        skip_unknown: bool,
+    ) -> dict[str, Any]:
+        from everspike.inputs.sound.scoring import score_recording
+
+        labels = Path(recording).with_suffix(".txt") if labels is None else labels
+        return score_recording(stream, classes, recording, labels, skip_unknown)
 
     def segments(self, chunks: Iterable[Chunk]) -> Iterator[Segment]:
         """Yield each word between pauses in a stream of (samples, rate) chunks."""
