@@ -83,7 +83,7 @@ def scene(kind: str, clip: np.ndarray, talk: np.ndarray, random: np.random.Gener
     """
     steps = _loud_steps(clip)
     steps = max(np.split(steps, np.flatnonzero(np.diff(steps) > 15) + 1), key=len)
-    first, end = steps[0] * _STEP + _STEP // 2, steps[-1] * _STEP + 3 * _STEP // 2
+    first, end = (steps[0] + 1) * _STEP, (steps[-1] + 1) * _STEP
     level, before = _level(clip, steps), BEFORE + int(random.integers(RATE // 10))
     size = before + end - first + AFTER
     voice = level * talk[random.integers(len(talk) - size) :][:size]

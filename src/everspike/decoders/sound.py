@@ -65,7 +65,7 @@ def _wav_header(file: BinaryIO, path: object) -> _Wav | None:
             layout = struct.unpack("<HHIIHH", fields)
         if head[:4] == b"data" and layout and all(layout[:5]):
             present = os.fstat(file.fileno()).st_size - start
-            wav = _Wav(*layout, size if 0 < size < _UNKNOWN_BYTES else present)
+            wav = _Wav._make([*layout, size if 0 < size < _UNKNOWN_BYTES else present])
             if wav.size - present > _EXACT_SLACK * wav.bytes_a_second:
                 raise InputError(f"{path}: is cut short: {present} of {size} bytes of sound")
             return wav._replace(size=min(wav.size, present))

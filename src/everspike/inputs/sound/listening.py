@@ -35,8 +35,8 @@ def peaks(
             label = labels.setdefault(answer.label, len(labels))
             age = _core.offer(listener, label, answer.score, bool(answer.known))
         if age is not None and (best := recent[age]):
-            times = _span(form, best[0], (count - age) * form.step).clip(0, heard) / form.rate
-            yield Segment(*times.tolist(), best[0]), best[1]
+            start, end = _span(form, best[0], (count - age) * form.step).clip(0, heard).tolist()
+            yield Segment(start / form.rate, end / form.rate, best[0]), best[1]
 
     for block, ended in chain(((block, False) for block in blocks), [(np.empty(0), True)]):
         heard += len(block)

@@ -72,18 +72,20 @@ def make_tables(
         (used[0], used[-1] + 1) if len(used) else (0, 0) for used in map(np.flatnonzero, filters)
     ]
     weights = [row[first:end] for row, (first, end) in zip(filters, spans, strict=True)]
-    windows = rate / hop / step
+    wait, hold, repeat = (max(round(each * rate / hop / step), 1) for each in (WAIT, HOLD, REPEAT))
     return Tables(
         window,
         hop,
         bands,
         width,
         range_db,
-        min(int((mel_edges(bands, low_hz, high_hz) < RUMBLE_HZ).sum()), bands - 1),
-        tail,
-        max(round(LULL * rate / hop), 1),
-        step,
-        *(max(round(seconds * windows), 1) for seconds in (WAIT, HOLD, REPEAT)),
+        voice_band=min(int((mel_edges(bands, low_hz, high_hz) < RUMBLE_HZ).sum()), bands - 1),
+        tail=tail,
+        lull=max(round(LULL * rate / hop), 1),
+        step=step,
+        wait=wait,
+        hold=hold,
+        repeat=repeat,
         taper=(hann / np.sqrt(2 * window * (hann @ hann))).astype(np.float32),
         twiddles=_twiddles(window // 2),
         weights=np.concatenate(weights).astype(np.float32),
