@@ -18,7 +18,7 @@ from everspike.bench.store import Store
 from everspike.inputs.events import read_events
 
 LARGE = 1_000_000
-SMALL_FILES = 200
+SMALL_FILES = 50
 ROUNDS = 3
 
 # Each release runs this in a process of its own. It uses only names that both have.
@@ -41,7 +41,7 @@ else:
     form = EventFormat(*(sensor or [int(events[axis].max()) + 1 for axis in "xy"]), 32, 24)
     work = lambda: [len(events) for _ in [form.prepare(path)]]
 seconds = []
-while sum(seconds) < 0.2:
+while sum(seconds) < 0.1:
     start = time.perf_counter()
     answers = work()
     seconds.append(time.perf_counter() - start)
@@ -50,10 +50,10 @@ print(json.dumps([sorted(seconds)[len(seconds) // 2], answers]))
 _CASES = {
     "command dense": "`everspike predict`, a CSV of a million events, one sample",
     "command long": "`everspike predict`, a CSV of a million events, a long recording",
+    "predict dense": "`model.predict`, a CSV of a million events",
     "command small": f"`everspike predict`, {SMALL_FILES} CSVs of one digit",
     "command one": "`everspike predict`, one such CSV",
     "command atis": f"`everspike predict`, {SMALL_FILES} ATIS files of one digit",
-    "predict dense": "`model.predict`, a CSV of a million events",
     "predict small": f"`model.predict`, {SMALL_FILES} CSVs of one digit",
     "predict one": "`model.predict`, one such CSV",
     "predict atis": f"`model.predict`, {SMALL_FILES} ATIS files of one digit",
