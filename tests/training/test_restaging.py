@@ -2,10 +2,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import soundfile
 from sounds import CENTRED, ENDED, tone, word
 
+from everspike.errors import InputError
 from everspike.inputs import SoundFormat
-from everspike.training import restaging, waveforms
+from everspike.training import Recipe, restaging, train, waveforms
 
 RATE = 16_000
 WORDS = [((word(), RATE), 0), ((word(before=0.4)[::-1], RATE), 1)]
@@ -62,3 +64,15 @@ def test_the_background_is_heard_in_some_copies(tmp_path):
 
     assert whistling([]) == 0
     assert 3 <= whistling([whistle]) <= 13
+
+
+def test_train_reads_a_folder_of_background_and_names_a_bad_file(tmp_path):
+    (tmp_path / "room").mkdir()
+    soundfile.write(tmp_path / "room/fan.wav", tone(200), RATE)
+    classes = {str(n): [(s * k, RATE) for k in np.linspace(0.5, 1, 6)] for (s, _), n in WORDS}
+    options = {"kind": "sound", "background": [tmp_path / "room"]}
+    recipe = Recipe(backbone="tiny", epochs=1)
+    assert train(classes, tmp_path / "a.espk", recipe, **options).classes == ["0", "1"]
+    (tmp_path / "room/broken.wav").write_bytes(b"RIFF")
+    with pytest.raises(InputError, match=r"broken\.wav"):
+        train(classes, tmp_path / "b.espk", recipe, **options)

@@ -1,5 +1,6 @@
 """A user's training sounds as they would be heard in other rooms, among talk and noise."""
 
+import hashlib
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -24,11 +25,13 @@ class _Tape:
 
     def __init__(self, folder: Path) -> None:
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self.length = 0
+        self.length, self.content = 0, hashlib.sha256()
 
     def append(self, samples: np.ndarray) -> int:
         """Returns where they start."""
-        self.file.write(samples.astype(np.float32).tobytes())
+        data = samples.astype(np.float32).tobytes()
+        self.file.write(data)
+        self.content.update(data)
         self.length += len(samples)
         return self.length - len(samples)
 
@@ -70,11 +73,13 @@ class Restaged:
         for sample in background:
             for block in Recording.of(sample, form.rate).blocks():
                 self._background.append(block)
+        tapes = self._sounds.content.digest() + self._background.content.digest()
+        self.fingerprint = hashlib.sha256(tapes + np.array(rows).tobytes()).hexdigest()
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def read(self, indices: np.ndarray, epoch: int = 0) -> np.ndarray:
+    def read(self, indices: np.ndarray, epoch: int) -> np.ndarray:
         batch = np.empty((len(indices), *self.shape), np.uint8)
         for frames, index in zip(batch, indices.tolist(), strict=True):
             key = index, epoch % COPIES

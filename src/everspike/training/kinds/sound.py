@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from everspike.inputs import Sample, SoundFormat
+from everspike.model.sources import grouped
 from everspike.training.augment import Augmentation
-from everspike.training.data import Samples
+from everspike.training.data import Data, Samples
 from everspike.training.kinds.kind import Kind, Wishes
+from everspike.training.restaging import Restaged
 
-SPECTRA = Augmentation((0.08, 0.04), (0.2, 0.08), gain=0.15, erase=0.15, noise=110)
+SPECTRA = Augmentation((0.04, 0.04), (0.2, 0.04), gain=0.15, erase=0.15, noise=110)
 
 
 class Sound(Kind):
@@ -28,3 +31,9 @@ class Sound(Kind):
         self, form: SoundFormat, samples: Samples | None, mirror: bool | None, variants: bool
     ) -> Augmentation:
         return replace(SPECTRA, variants="reversal" if variants else None)
+
+    def fed(self, data: Data, background: Sequence[Sample], seed: int, folder: Path) -> Restaged:
+        assert isinstance(data.format, SoundFormat)
+        groups = grouped(background, data.format.kind).values()
+        heard = [self.accept(sample) for group in groups for sample in group]
+        return Restaged(data.format, data.items, heard, seed, folder)
