@@ -95,6 +95,13 @@ def test_a_variable_rate_mp3_that_states_no_length_is_read_to_its_end(stored):
         assert len(decoded(stored(order.replace(b"Xing", bytes(4))))) >= len(samples)
 
 
+@pytest.mark.parametrize("kind", ["MP3", "FLAC", "OGG", "WAV", "CAF"])
+def test_a_tag_after_the_sound_is_not_damage(stored, kind, capfd):
+    padding = bytes(3000 * (kind == "MP3"))
+    assert len(decoded(stored(written(NOISE, kind) + padding + b"TAG" * 43))) >= len(NOISE)
+    assert capfd.readouterr().err == ""
+
+
 def test_a_flac_that_states_no_length_is_whole(stored):
     data = written(NOISE, "FLAC")
     whole = decoded(stored(data))

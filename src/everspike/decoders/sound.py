@@ -35,6 +35,20 @@ class _Wav(NamedTuple):
     size: int
 
 
+class _Source:
+    """A damaged file sends FFmpeg to places that do not exist. If seeking raised there, PyAV would
+    print a traceback for each."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.name, self.read, self.tell, self._seek = file.name, file.read, file.tell, file.seek
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._seek(offset, whence)
+        except OSError:
+            return -1
+
+
 def read_sound(path: str | os.PathLike[str]) -> Iterator[Chunk]:
     """Read a file of any length to its end, as (time, channels) blocks of float or integer."""
     with open_sample(path, "sound") as file:
@@ -45,12 +59,12 @@ def read_sound(path: str | os.PathLike[str]) -> Iterator[Chunk]:
             return
         _check_last_ogg_page(file, path)
         file.seek(0)
-        av = require("av", "sound")
+        av, source = require("av", "sound"), _Source(file)
         try:
-            with av.open(file, container_options=_CONFINED, metadata_errors="ignore") as container:
-                yield from _decoded(container, path, length_checked=wav is not None)
-        except av.FFmpegError as error:
-            cause = error.strerror.lower()
+            with av.open(source, container_options=_CONFINED, metadata_errors="ignore") as opened:
+                yield from _decoded(opened, path, length_checked=wav is not None)
+        except (av.FFmpegError, OSError) as error:
+            cause = str(error.strerror).lower()
             raise InputError(f"{path}: is not a readable sound, or is damaged ({cause})") from error
 
 
@@ -102,13 +116,25 @@ def _decoded(container: Any, path: object, length_checked: bool) -> Iterator[Chu
     seconds, torn = 0.0, False
     for packet in container.demux(stream):
         torn |= packet.is_corrupt
-        for frame in packet.decode():
+        for frame in _frames(packet, container):
             seconds = max(seconds, frame.time or 0) + frame.samples / frame.sample_rate
             yield from _blocks(joiner, frame, path)
     yield from _blocks(joiner, None, path)
     slack = _EXACT_SLACK if stream.codec_context.codec.lossless else _LOSSY_SLACK
-    if (torn and not length_checked) or seconds + slack < (stated or 0):
+    # For these two, FFmpeg shortens the stated length to fit the file.
+    torn &= container.format.name in ("caf", "w64")
+    if stated is not None and (torn or seconds + slack < stated):
         raise InputError(f"{path}: is cut short after {seconds:.2f} s")
+
+
+def _frames(packet: Any, container: Any) -> list[Any]:
+    try:
+        return packet.decode()
+    except require("av", "sound").InvalidDataError:
+        # MP3 has no container, so tags and padding lie among its frames.
+        if container.format.name != "mp3":
+            raise
+        return []
 
 
 def _blocks(joiner: Any, frame: Any, path: object) -> Iterator[Chunk]:
@@ -122,14 +148,14 @@ def _blocks(joiner: Any, frame: Any, path: object) -> Iterator[Chunk]:
 
 def _stated_seconds(container: Any, stream: Any) -> float | None:
     """The length that the file itself gives, and none where FFmpeg only estimates one."""
-    kind = container.format.name
-    # An MP3 has a start time only if it has the Xing or Info frame that also holds its length.
-    if kind in ("aac", "amr", "asf") or (kind == "mp3" and not stream.start_time):
-        return None
     if stream.duration is not None:
         seconds = float(stream.duration * stream.time_base)
     elif container.duration is not None and len(container.streams) == 1:
         seconds = container.duration / 1e6
     else:
         return None
-    return seconds if seconds * (stream.bit_rate or 0) / 8 < _UNKNOWN_BYTES else None
+    size = seconds * (stream.bit_rate or 0) / 8
+    # An estimate comes from the file's size and a bit rate, so it never needs a larger file.
+    if container.format.name in ("aac", "amr", "asf", "mp3") and size <= 1.01 * container.size:
+        return None
+    return seconds if size < _UNKNOWN_BYTES else None
