@@ -1,4 +1,4 @@
-"""Tiny random ResNets, written as timm and Transformers write theirs, and photos to show them."""
+"""Tiny random ResNets and MobileNets, as timm and Transformers save theirs, and photos."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 MEAN, STD = (0.5, 0.4, 0.3), (0.2, 0.25, 0.3)
+MOBILENET = "mobilenetv4_conv_small"
 DEPTHS = {"resnet18": [2, 2, 2, 2], "resnet50": [3, 4, 6, 3]}
 
 
@@ -48,10 +49,54 @@ def resnet(name):
             stride = 2 if stage and not number else 1
             blocks.append(Block(inputs, 8 + 4 * stage, stride, name == "resnet50"))
             inputs = blocks[-1].outputs
+    return _settled(network, "bn3" if name == "resnet50" else "bn2")
+
+
+def _unit(inputs, outputs, side, stride=1, groups=1, relu=True, norm="bn"):
+    unit = nn.Sequential()
+    unit.conv = nn.Conv2d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
+    unit.add_module(norm, nn.BatchNorm2d(outputs))
+    unit.act = nn.ReLU() if relu else nn.Identity()
+    return unit
+
+
+class Inverted(nn.Sequential):
+    def __init__(self, inputs, outputs, before, after, stride):
+        super().__init__()
+        self.adds, wide = stride == 1, 2 * inputs
+        if before:
+            self.dw_start = _unit(inputs, inputs, before, groups=inputs, relu=False)
+        self.pw_exp = _unit(inputs, wide, 1)
+        if after:
+            self.dw_mid = _unit(wide, wide, after, stride, wide)
+        self.pw_proj = _unit(wide, outputs, 1, relu=False)
+
+    def forward(self, given):
+        return super().forward(given) + (given if self.adds else 0)
+
+
+def mobilenet():
+    torch.manual_seed(0)
+    network = nn.Sequential()
+    network.conv_stem, network.bn1 = nn.Conv2d(3, 8, 3, 2, 1, bias=False), nn.BatchNorm2d(8)
+    network.relu, network.blocks, inputs = nn.ReLU(), nn.Sequential(), 8
+    for _ in range(2):
+        pair = _unit(8, 12, 3, 2, norm="bn1"), _unit(12, 8, 1, norm="bn1")
+        network.blocks.append(nn.Sequential(*pair))
+    for width, kernels in ((12, "55 03 03 03 03 30"), (16, "33 55 05 05 03 03")):
+        network.blocks.append(blocks := nn.Sequential())
+        for before, after in kernels.split():
+            blocks.append(Inverted(inputs, width, int(before), int(after), 1 if blocks else 2))
+            inputs = width
+    network.blocks.append(nn.Sequential(_unit(inputs, 32, 1, norm="bn1")))
+    return _settled(network, tuple(f"{number}.pw_proj.bn" for number in range(1, 6)))
+
+
+def _settled(network, adding):
     for path, module in network.named_modules():
         if isinstance(module, nn.BatchNorm2d):
             # As in a trained network, a block adds only a little to its input.
-            last = path.endswith("bn3" if name == "resnet50" else "bn2")
+            last = path.endswith(adding)
             nn.init.uniform_(module.weight, *((-0.2, 0.3) if last else (0.5, 1.5)))
             nn.init.normal_(module.bias, 0.1, 0.1)
             module.momentum = 1
@@ -61,8 +106,9 @@ def resnet(name):
 
 @torch.no_grad()
 def features(network, photos):
+    """The last stage's outputs, as (photo, channel, row, column)."""
     pixels = (torch.from_numpy(np.stack(photos)) / 255 - torch.tensor(MEAN)) / torch.tensor(STD)
-    return network(pixels.permute(0, 3, 1, 2)).mean((2, 3)).numpy()
+    return network(pixels.permute(0, 3, 1, 2)).numpy()
 
 
 def _transformers_name(name):
@@ -77,7 +123,7 @@ def _transformers_name(name):
 
 def write_resnet(folder, name="resnet18", library="timm"):
     folder.mkdir(exist_ok=True)
-    network = resnet(name)
+    network = mobilenet() if name == MOBILENET else resnet(name)
     tensors = {**network.state_dict(), "fc.bias": torch.zeros(3)}
     config = {"architecture": name, "pretrained_cfg": {"mean": MEAN, "std": STD}}
     if library == "transformers":

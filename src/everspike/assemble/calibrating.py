@@ -6,9 +6,11 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from everspike.answers import Prediction
-from everspike.assemble import whitening
+from everspike.assemble import validation
 from everspike.assemble.extractor import Extractor
-from everspike.bank import Bank, Calibration, Head, Records
+from everspike.assemble.refitting import count_examples, refit
+from everspike.assemble.validation import WRONG, Validation, threshold_for
+from everspike.bank import Bank, Calibration, Head
 from everspike.errors import InputError
 from everspike.graph import Readout
 from everspike.inputs import Sample
@@ -17,14 +19,8 @@ from everspike.modelfile.state import State
 KNOWN_IS_OFF = "`known` is off, so every sample gets a label: run calibrate to turn it on"
 FEWEST_SAMPLES = 30
 """Held-out samples that a threshold needs when nobody asked for one."""
-FEWEST_REPEATS = 8
-"""Examples beyond the first of each class that whitening needs."""
 FALSE_ACCEPTS = 0.05
-FOLDS = 5
-RANK = 256
 QUANTILES = 50
-WRONG = -2.0
-"""The score of a sample that got another class's label: no threshold makes it a hit."""
 
 
 @dataclass(frozen=True)
@@ -59,106 +55,25 @@ class Outlook:
     """Whether the head was refitted, which moves every score."""
     hours: float | None = None
     """Of background, if the threshold was set by the hour."""
+    loosest: float | None = None
+    """The lower threshold that the negatives alone asked for, if it let look-alikes through."""
 
 
-def threshold_for(untaught: np.ndarray, passing: float) -> float:
-    """The lowest threshold that at most `passing` of these scores reach."""
-    ranked = np.sort(untaught.astype(np.float32))[::-1]
-    return float(np.nextafter(ranked[min(int(passing), len(ranked) - 1)], np.float32(np.inf)))
-
-
-def _hits_and_rivals(scores: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Without its own class, a sample stands for one that was never taught."""
-    own = np.arange(scores.shape[1]) == columns[:, None]
-    hits = np.where(scores.argmax(1) == columns, scores.max(1), WRONG)
-    return hits, np.where(own, WRONG, scores).max(1)
-
-
-def _noise(bank: Bank, features: np.ndarray, columns: np.ndarray) -> float:
-    means = np.stack([*map(bank.mean, bank.names)])
-    scatter = np.square(bank.head(features) - means[columns]).sum(1).mean()
-    return min(float(scatter / (np.square(means).sum(1).mean() + 1e-9)), 1e6)
+def base_hits(hits: np.ndarray) -> tuple[float, ...]:
+    quantiles = np.quantile(hits, (np.arange(QUANTILES) + 0.5) / QUANTILES, method="nearest")
+    return tuple(round(score, 4) for score in quantiles.tolist())
 
 
 def from_held_out(bank: Bank, features: np.ndarray, columns: np.ndarray) -> Calibration:
     """For a new model, from the integer features of held-out samples and their places in
     `bank.names`. As many taught samples fall below the threshold as untaught ones reach it."""
-    plain = Calibration(_noise(bank, features, columns) if bank.method.whitens else 0.0)
+    plain = Calibration(validation.noise(bank, features, columns) if bank.method.whitens else 0.0)
     scores = replace(bank, calibration=plain).scores(features)
-    hits, rivals = _hits_and_rivals(scores, columns)
-    quantiles = np.quantile(hits, (np.arange(QUANTILES) + 0.5) / QUANTILES, method="nearest")
-    found = replace(plain, base_hits=tuple(round(score, 4) for score in quantiles.tolist()))
+    hits, stand_ins = validation.hits_and_stand_ins(scores, columns)
+    found = replace(plain, base_hits=base_hits(hits))
     if len(columns) < FEWEST_SAMPLES or len(bank.classes) < 2:
         return found
-    return replace(found, known_score=float(np.median([scores.max(1), rivals])))
-
-
-def untaught(bank: Bank) -> Mapping[str, Records]:
-    """The stored negatives, but for those that have been taught since."""
-    taught = set[bytes]().union(*(lessons.digests() for lessons in bank.classes.values()))
-    groups = {
-        group: {mark: row for mark, row in records.items() if mark not in taught}
-        for group, records in bank.negatives.items()
-        if group not in bank.classes
-    }
-    return {group: records for group, records in groups.items() if records}
-
-
-def can_refit(bank: Bank) -> bool:
-    """A head that is fitted on the stored examples must not decide for classes that have none."""
-    repeats = [len(lessons.examples) - 1 for lessons in bank.classes.values() if lessons.examples]
-    covered = len(repeats) == len(bank.classes) and not any(c.base for c in bank.classes.values())
-    return bank.method.whitens and covered and sum(repeats) >= FEWEST_REPEATS
-
-
-def _fitted_head(readout: Readout, groups: list[Records]) -> Head:
-    rows = [records[mark] for records in groups for mark in sorted(records)]
-    labels = np.repeat(np.arange(len(groups)), [len(records) for records in groups])
-    features = readout.features(np.array(rows))
-    means = np.stack([features[labels == label].mean(0) for label in range(len(groups))])
-    # The mean of very few classes is a poor centre for those that are taught later.
-    centre = means.mean(0) * max(1 - 2 / len(means), 0)
-    axes, factors = whitening.fit(features, labels, RANK, 1 + 50 / max(len(rows) - len(groups), 1))
-    return Head.plain(readout.scale, readout.bias - centre).damped(axes, 1 - factors)
-
-
-def _refitted(bank: Bank, readout: Readout, negatives: Mapping[str, Records]) -> Bank:
-    groups = [bank[name].examples for name in bank.names]
-    groups += [negatives[group] for group in sorted(negatives) if group]
-    return replace(bank, head=_fitted_head(readout, [each for each in groups if each]))
-
-
-def _validated(
-    bank: Bank, readout: Readout, negatives: Mapping[str, Records], refit: bool
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The noise, and the scores of hits and of untaught samples, each from a bank without it."""
-    spare = [
-        (n, mark) for n in bank.names if bank[n].count > 1 for mark in sorted(bank[n].examples)
-    ]
-    units = [(g, [mark]) for g in negatives if not g for mark in sorted(negatives[g])]
-    units += [(g, [*negatives[g]]) for g in sorted(negatives) if g]
-    trials, empty = [], np.empty((0, bank.head.size), np.int32)
-    for fold in range(FOLDS):
-        held, part, apart = spare[fold::FOLDS], bank, units[fold::FOLDS]
-        for name, mark in held:
-            part = part.with_classes({name: part[name].without([mark])})
-        if refit:
-            left_out = {group for group, _ in apart}
-            part = _refitted(part, readout, {g: negatives[g] for g in negatives.keys() - left_out})
-        features = np.array([bank[name].examples[mark] for name, mark in held] or empty)
-        others = np.array([negatives[g][mark] for g, marks in apart for mark in marks] or empty)
-        columns = np.array([bank.names.index(name) for name, _ in held], np.intp)
-        trials.append((part, features, columns, others))
-    noise = bank.calibration.noise
-    if refit:
-        noise = float(np.mean([_noise(*trial[:3]) for trial in trials if len(trial[2])]))
-    hits, strangers = [], []
-    for part, features, columns, others in trials:
-        part = replace(part, calibration=Calibration(noise))
-        right, rivals = _hits_and_rivals(part.scores(features), columns)
-        hits.append(right)
-        strangers.append(part.scores(others).max(1) if negatives else rivals[rivals > WRONG])
-    return noise, np.concatenate(hits), np.concatenate(strangers)
+    return replace(found, known_score=float(np.median([scores.max(1), stand_ins])))
 
 
 def calibrate(
@@ -198,15 +113,9 @@ def fit(
 
     For a rate by the hour, `triggers` gives a bank's scores on the background, and its hours.
     """
-    threshold, negatives, hours = aim.threshold, untaught(bank), None
-    refit = threshold is None and can_refit(bank)
-    noise, hits, strangers = _validated(bank, readout, negatives, refit)
-    examples = sum(len(lessons.examples) for lessons in bank.classes.values())
-    count = sum(map(len, negatives.values()))
-    calibration = replace(bank.calibration, noise=noise, samples=max(examples + count, 1))
-    fitted = replace(
-        _refitted(bank, readout, negatives) if refit else bank, calibration=calibration
-    )
+    threshold, hours, loosest = aim.threshold, None, None
+    fitted, found = refit(bank, readout, keep_head=threshold is not None)
+    strangers = found.strangers
     if aim.per_hour is not None and triggers is not None:
         scores, hours = triggers(fitted)
         if not len(scores):
@@ -221,13 +130,34 @@ def fit(
                 f"{rate:.1%} false accepts cannot be told from {len(strangers)} samples: give "
                 f"--negatives with at least {np.ceil(1 / rate):.0f} samples of untaught things"
             )
-        threshold = threshold_for(strangers, rate * len(strangers))
-    accepted = float(np.mean(strangers >= threshold)) if len(strangers) and not hours else None
-    hit_rate = _hit_rate(bank, hits, threshold)
-    return (
-        replace(fitted, calibration=replace(calibration, known_score=threshold)),
-        Outlook(threshold, hit_rate, accepted, examples, count, refit, hours),
+        threshold, loosest = found.threshold(rate), found.loosest(rate)
+    outlook = Outlook(
+        threshold,
+        hit_rate=_hit_rate(bank, found.hits, threshold),
+        false_accepts=float(np.mean(strangers >= threshold))
+        if len(strangers) and not hours
+        else None,
+        examples=count_examples(bank),
+        negatives=len(found.negatives),
+        refitted=_moved(bank.head, fitted.head),
+        hours=hours,
+        loosest=None if loosest == threshold else loosest,
     )
+    return replace(fitted, calibration=replace(fitted.calibration, known_score=threshold)), outlook
+
+
+def for_new_model(bank: Bank, readout: Readout) -> tuple[Bank, Validation]:
+    """As `fit` by default, but with too few examples `known` stays off."""
+    fitted, found = refit(bank, readout)
+    enough = len(found.stand_ins) * FALSE_ACCEPTS >= 1
+    threshold = found.threshold(FALSE_ACCEPTS) if enough else None
+    samples = fitted.calibration.samples * enough
+    calibration = replace(fitted.calibration, known_score=threshold, samples=samples)
+    return replace(fitted, calibration=calibration), found
+
+
+def _moved(old: Head, new: Head) -> bool:
+    return not all(map(np.array_equal, old.to_file().values(), new.to_file().values()))
 
 
 def _hit_rate(bank: Bank, hits: np.ndarray, threshold: float) -> float | None:
@@ -244,10 +174,9 @@ def _hit_rate(bank: Bank, hits: np.ndarray, threshold: float) -> float | None:
 
 def advice(bank: Bank) -> str | None:
     """One line, if calibrating would help now."""
-    examples = sum(len(lessons.examples) for lessons in bank.classes.values())
     if bank.calibration.known_score is None:
         return KNOWN_IS_OFF
     fitted = bank.calibration.samples - sum(map(len, bank.negatives.values()))
-    if bank.calibration.samples and examples > 1.5 * fitted:
+    if bank.calibration.samples and count_examples(bank) > 1.5 * fitted:
         return "the model has learned much since it was calibrated: run calibrate again"
     return None

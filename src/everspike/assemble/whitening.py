@@ -26,15 +26,27 @@ def _main_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     return columns.T[::-1][:most], np.maximum(squares[::-1][:most], 0) / len(rows)
 
 
+def _shrinkage(scatter: np.ndarray, repeats: int) -> float:
+    """By oracle approximating shrinkage (Chen et al. 2010): large if the scatter is much as white
+    noise would give, as it is with few samples or features that training has whitened."""
+    gram = scatter @ scatter.T if len(scatter) < scatter.shape[1] else scatter.T @ scatter
+    total, squares = float(gram.trace()) ** 2, float(np.square(gram, dtype=np.float64).sum())
+    share = (squares + total) / ((repeats + 1) * (squares - total / scatter.shape[1]) + 1e-30)
+    share = min(max(share, 0.2), 0.99)
+    return share / (1 - share)
+
+
 def fit(
-    features: np.ndarray, labels: np.ndarray, most: int, shrinkage: float = SHRINKAGE
+    features: np.ndarray, labels: np.ndarray, most: int, shrinkage: float | None = SHRINKAGE
 ) -> tuple[np.ndarray, np.ndarray]:
     """The main axes of the scatter within classes, and the factor that whitens along each.
 
-    A direction without scatter would have a factor of 1.
+    A direction without scatter would have a factor of 1. With no `shrinkage`, the scatter decides.
     """
     scatter = _scatter(features, labels)
     axes, variances = _main_axes(scatter, most)
+    if shrinkage is None:
+        shrinkage = _shrinkage(scatter, len(labels) - len(np.unique(labels)))
     least = shrinkage * np.square(scatter).mean() + 1e-9
     return axes, np.sqrt(least / (variances + least))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from everspike.answers import Prediction
 from everspike.assemble import Extractor
-from everspike.assemble.calibrating import threshold_for
+from everspike.assemble.validation import threshold_for
 from everspike.engine import Meter
 from everspike.errors import InputError
 from everspike.inputs import Sample

@@ -1,9 +1,6 @@
-"""Models from a handful of photos, by converting a pretrained ResNet. It needs PyTorch."""
+"""Models from a handful of photos, by converting a network that was trained on ImageNet."""
 
-from everspike.errors import require
+from everspike.pretrained.conversion import convert, untaught
+from everspike.pretrained.settings import Settings
 
-require("torch", "pretrained")
-
-from everspike.pretrained.run import Settings, convert  # noqa: E402
-
-__all__ = ["Settings", "convert"]
+__all__ = ["Settings", "convert", "untaught"]

@@ -1,4 +1,4 @@
-"""Replace each ReLU with a burst neuron: in one step, it fires round(current / unit) spikes.
+"""Fit the levels to photos, for a budget of spikes. A neuron fires round(current / unit).
 
 A smaller unit rounds less and fires more. For a channel whose outputs add up to m, whose spikes
 each reach r weights, and to which the features have a squared sensitivity g,
@@ -15,7 +15,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from everspike.pretrained.resnet import BATCH, ResNet
+from everspike.pretrained.floats import BATCH, FloatNetwork, array, tensor
+from everspike.pretrained.levels import Levels, estimate
+from everspike.pretrained.original import Folded, Original
 
 PRIOR = 0.05
 """The share of its layer's mean that each channel is credited with. One that is quiet on a few
@@ -26,9 +28,9 @@ HEADROOM = 2
 
 @dataclass(frozen=True, eq=False)
 class Bursting:
-    """A ResNet whose every output is a whole number of its channel's units."""
+    """A network whose every neuron's output is a whole number of its channel's units."""
 
-    resnet: ResNet
+    network: FloatNetwork
     thresholds: list[Tensor]
     """The current that one spike takes: for each layer, (channel, 1, 1)."""
     units: list[Tensor]
@@ -52,12 +54,12 @@ class Bursting:
             sizes.append(spikes.numel())
             return spikes * self.units[index]
 
-        return self.resnet(pictures, fire), torch.stack(totals).sum() / sum(sizes)
+        return self.network(pictures, fire), torch.stack(totals).sum() / sum(sizes)
 
     @torch.no_grad()
     def unbiased(self, pictures: Tensor) -> Self:
         """Shift the biases, layer by layer, until each channel has the original's mean."""
-        layers, means = list(self.resnet.layers), self.means
+        biases, means = list(self.network.biases), self.means
 
         def fire(index: int, currents: Tensor) -> Tensor:
             unit, shift = self.units[index], torch.zeros_like(means[index])
@@ -65,71 +67,82 @@ class Bursting:
                 spikes = self.spikes(index, currents + shift)
                 slope = _by_channel(spikes.sign()) + 0.1
                 shift += (means[index] - _by_channel(spikes) * unit) / slope
-            layers[index] = replace(layers[index], bias=layers[index].bias + shift.flatten())
+            biases[index] = biases[index] + shift.flatten()
             return self.spikes(index, currents + shift) * unit
 
-        self.resnet(pictures, fire)
-        return replace(self, resnet=replace(self.resnet, layers=layers))
+        self.network(pictures, fire)
+        return replace(self, network=replace(self.network, biases=biases))
+
+    def levels(self) -> list[Levels]:
+        layers = zip(self.thresholds, self.units, self.bursts, self.means, strict=True)
+        return [
+            Levels(array(threshold).ravel(), array(unit).ravel(), burst, array(mean).ravel())
+            for threshold, unit, burst, mean in layers
+        ]
 
 
 def _by_channel(values: Tensor) -> Tensor:
     return values.mean((0, 2, 3))[:, None, None]
 
 
-def _reach(resnet: ResNet) -> list[float]:
+def _reach(original: Original) -> list[float]:
     """The weights that one spike of each layer reaches, away from the edges."""
-    reach = [layer.weight[:, 0].numel() / layer.stride**2 for layer in resnet.layers[1:]]
-    for layer in resnet.layers:
+
+    def each(conv: Folded) -> float:
+        return conv.weight[:, 0].size / conv.groups / conv.stride**2
+
+    reach = [*(each(layer.conv) for layer in original.layers[1:]), 1.0]
+    for layer in original.layers:
         if layer.shortcut is not None:
-            through = 1 if layer.projection is None else len(layer.projection)
-            reach[layer.shortcut] += through / layer.projection_stride**2
-    return [*reach, len(resnet.layers[-1].weight)]
+            reach[layer.shortcut] += 1 if layer.projection is None else each(layer.projection)
+    # The last layer's spikes are only added up. So cheap, they would take the whole budget.
+    return [*reach[:-1], original.layers[-1].conv.outputs]
 
 
-def _observe(resnet: ResNet, pictures: Tensor, head: Tensor) -> tuple[list[Tensor], list[int]]:
-    """For each layer, its channels' (mean, peak, sensitivity) in each picture; and its pixels."""
-    outputs: list[Tensor] = []
+def _observe(
+    network: FloatNetwork, pictures: Tensor, head: Tensor
+) -> dict[int, tuple[Tensor, int]]:
+    """For each firing layer, its channels' (mean, peak, sensitivity) in each picture, and its
+    pixels."""
+    outputs: dict[int, Tensor] = {}
 
     def keep(index: int, currents: Tensor) -> Tensor:
-        outputs.append(currents.relu().requires_grad_())
-        return outputs[-1]
+        outputs[index] = currents.relu().requires_grad_()
+        return outputs[index]
 
-    features = resnet(pictures, keep) @ head
+    features = network(pictures, keep) @ head
     # Along a random direction, a squared gradient averages to the sum over all the features.
-    gradients = torch.autograd.grad(features, outputs, torch.randn_like(features))
-    seen = []
-    for output, gradient in zip(map(Tensor.detach, outputs), gradients, strict=True):
+    gradients = torch.autograd.grad(features, [*outputs.values()], torch.randn_like(features))
+    seen = {}
+    for index, gradient in zip(outputs, gradients, strict=True):
+        output = outputs[index].detach()
         sensitivity = (gradient.square() * output.sign()).mean((2, 3))
-        seen.append(torch.stack([output.mean((2, 3)), output.amax((2, 3)), sensitivity], 1))
-    return seen, [output[0, 0].numel() for output in outputs]
+        figures = torch.stack([output.mean((2, 3)), output.amax((2, 3)), sensitivity], 1)
+        seen[index] = figures, output[0, 0].numel()
+    return seen
 
 
 def _credited(values: Tensor) -> Tensor:
     return values + PRIOR * values.mean() + 1e-20
 
 
-def calibrate(resnet: ResNet, pictures: Tensor, head: Tensor, spikes: float) -> Bursting:
+def calibrate(network: FloatNetwork, pictures: Tensor, head: Tensor, spikes: float) -> Bursting:
     """Units at which a neuron fires `spikes` on average, chosen to spare `features @ head`."""
-    parts = [_observe(resnet, part, head) for part in pictures.split(BATCH)]
-    pixels, means, peaks, units = parts[0][1], [], [], []
-    for index, reach in enumerate(_reach(resnet)):
-        mean, peak, sensitivity = torch.cat([seen[index] for seen, _ in parts]).unbind(1)
-        means.append(mean.mean(0)[:, None, None])
-        peaks.append(peak.amax(0)[:, None, None])
-        ratio = _credited(mean.mean(0)) / _credited(sensitivity.mean(0))
-        units.append((reach * ratio[:, None, None]) ** (1 / 3))
-    layers = list(zip(means, units, pixels, strict=True))
-    fired = sum(float((mean / unit).sum()) * count for mean, unit, count in layers)
-    factor = fired / sum(len(unit) * count for _, unit, count in layers) / spikes or 1
-
-    # A burst is a byte, and the readout's sum over the last layer must fit in int32.
-    limits = [255] * (len(units) - 1) + [min(255, (2**24 - 1) // (len(units[-1]) * pixels[-1]))]
-    units = [
-        torch.maximum(unit * factor, peak / limit)
-        for unit, peak, limit in zip(units, peaks, limits, strict=True)
-    ]
-    bursts = [
-        min(ceil(HEADROOM * float((peak / unit).max())) + 1, limit)
-        for unit, peak, limit in zip(units, peaks, limits, strict=True)
-    ]
-    return Bursting(resnet, units, units, bursts, means).unbiased(pictures)
+    parts = [_observe(network, part, head) for part in pictures.split(BATCH)]
+    estimated, reach = estimate(network.original), _reach(network.original)
+    units = [tensor(each.unit)[:, None, None] for each in estimated]
+    means = [tensor(each.mean)[:, None, None] for each in estimated]
+    bursts, peaks, fired, neurons = [each.burst for each in estimated], {}, 0.0, 0
+    for index, (_, pixels) in parts[0].items():
+        figures = torch.cat([seen[index][0] for seen in parts])[..., None, None]
+        mean, peak, sensitivity = figures.unbind(1)
+        means[index], peaks[index] = mean.mean(0), peak.amax(0)
+        ratio = _credited(means[index]) / _credited(sensitivity.mean(0))
+        units[index] = (reach[index] * ratio) ** (1 / 3)
+        fired += float((means[index] / units[index]).sum()) * pixels
+        neurons += len(units[index]) * pixels
+    factor = fired / neurons / spikes or 1
+    for index, peak in peaks.items():
+        units[index] = torch.maximum(units[index] * factor, peak / 255)
+        bursts[index] = min(ceil(HEADROOM * float((peak / units[index]).max())) + 1, 255)
+    return Bursting(network, units, units, bursts, means).unbiased(pictures)

@@ -1,71 +1,51 @@
-"""A float ResNet as a flat list of layers with batch norm folded in: one for each spiking layer."""
+"""The layers of a ResNet, as timm or Transformers names them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
+from everspike.errors import ModelError
+from everspike.pretrained.checkpoint import Checkpoint
+from everspike.pretrained.original import Layer
 
-BATCH = 8
-
-Activation = Callable[[int, Tensor], Tensor]
-"""From a layer's index and its currents to its output."""
+STAGE_WEIGHTS = 3.0, 2.0, 2.0, 1.0
+"""Earlier stages vary less about their means. These make the four vary about equally."""
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
-    weight: Tensor
-    """(output, input, row, column), padded to keep the size at stride 1."""
-    bias: Tensor
-    stride: int = 1
-    shortcut: int | None = None
-    """The earlier layer whose output adds to the current."""
-    projection: Tensor | None = None
-    """A 1x1 convolution on the shortcut. Its bias is part of `bias`."""
-    projection_stride: int = 1
+class ResNet(NamedTuple):
+    depths: tuple[int, ...]
+    """Blocks in each stage."""
+    kernels: tuple[int, ...]
+    """The sides of a block's convolutions. The first of side 3 takes the stride."""
 
-    @property
-    def padding(self) -> int:
-        return self.weight.shape[-1] // 2
+    def read(self, checkpoint: Checkpoint, timm: bool) -> tuple[list[Layer], dict[int, float]]:
+        """The layers, and the stages that give the features."""
+        stem = "embedder.embedder"
+        names = ("conv1", "bn1") if timm else (f"{stem}.convolution", f"{stem}.normalization")
+        layers, stages = [Layer(checkpoint.folded(*names, 3, 7, stride=2), max_pool=True)], {}
+        for stage, depth in enumerate(self.depths):
+            for block in range(depth):
+                start, stride = len(layers) - 1, 2 if stage and not block else 1
+                for part, side in enumerate(self.kernels):
+                    names, strided = _names(timm, stage, block, part), part == self.kernels.index(3)
+                    inputs = layers[-1].conv.outputs
+                    conv = checkpoint.folded(*names, inputs, side, stride if strided else 1)
+                    layers.append(Layer(conv))
+                inputs, projection = layers[start].conv.outputs, None
+                if stride > 1 or inputs != conv.outputs:
+                    names = _names(timm, stage, block, None)
+                    projection = checkpoint.folded(*names, inputs, 1, stride)
+                    if projection.outputs != conv.outputs:
+                        raise ModelError(f"{names[0]} does not fit its block")
+                layers[-1] = Layer(conv, shortcut=start, projection=projection)
+            stages[len(layers) - 1] = STAGE_WEIGHTS[stage]
+        return layers, stages
 
-    def project(self, added: Tensor) -> Tensor:
-        if self.projection is None:
-            return added
-        return functional.conv2d(added, self.projection, None, self.projection_stride)
 
-
-def rectify(index: int, currents: Tensor) -> Tensor:
-    return currents.relu()
-
-
-@dataclass(frozen=True, eq=False)
-class ResNet:
-    layers: Sequence[Layer]
-    mean: Tensor
-    """Of each colour, from 0 to 255, as the network was trained. So is `deviation`."""
-    deviation: Tensor
-
-    def __call__(self, pictures: Tensor, activation: Activation = rectify) -> Tensor:
-        """What the original's classifier received, for (sample, 1, height, width, channel)."""
-        values = ((pictures[:, 0] - self.mean) / self.deviation).permute(0, 3, 1, 2)
-        wanted, kept = {layer.shortcut for layer in self.layers}, dict[int, Tensor]()
-        for index, layer in enumerate(self.layers):
-            values = functional.conv2d(
-                values, layer.weight, layer.bias, layer.stride, layer.padding
-            )
-            if index == 0:
-                # Any rising activation commutes with a maximum, so the pool can come first.
-                values = functional.max_pool2d(values, 3, 2, 1)
-            if layer.shortcut is not None:
-                values = values + layer.project(kept.pop(layer.shortcut))
-            values = activation(index, values)
-            if index in wanted:
-                kept[index] = values
-        return values.mean((2, 3))
-
-    @torch.no_grad()
-    def features(self, frames: np.ndarray) -> np.ndarray:
-        parts = torch.from_numpy(frames).split(BATCH)
-        return torch.cat([self(part) for part in parts]).double().numpy()
+def _names(timm: bool, stage: int, block: int, part: int | None) -> tuple[str, str]:
+    """Those of a block's convolution and its batch norm. Part None is the shortcut."""
+    if timm:
+        parts = ("downsample.0", "downsample.1")
+        parts = parts if part is None else (f"conv{part + 1}", f"bn{part + 1}")
+        return f"layer{stage + 1}.{block}.{parts[0]}", f"layer{stage + 1}.{block}.{parts[1]}"
+    prefix = f"encoder.stages.{stage}.layers.{block}."
+    prefix += "shortcut" if part is None else f"layer.{part}"
+    return f"{prefix}.convolution", f"{prefix}.normalization"

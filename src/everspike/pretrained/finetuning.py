@@ -1,4 +1,4 @@
-"""Fine-tune a bursting ResNet to give the original's features with the spikes that it is allowed.
+"""Fine-tune a bursting network to give the original's features with the spikes that it is allowed.
 
 It needs no labels, and so leaves the photos fit for judging the classes afterwards.
 """
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from everspike.pretrained.bursts import Bursting
-from everspike.pretrained.resnet import BATCH, ResNet
+from everspike.pretrained.floats import BATCH, FloatNetwork
 from everspike.training import loop
 
 RATES = {"weight": 1e-4, "bias": 1e-2, "threshold": 2e-2, "gain": 3e-3}
@@ -24,10 +24,12 @@ class _Student:
     """Learns relative changes, since folding batch norm left channels of every scale."""
 
     def __init__(self, start: Bursting) -> None:
-        self.start, weights = start, [layer.weight for layer in start.resnet.layers]
+        self.start, weights = start, start.network.weights
+        given = zip(start.network.original.layers[1:], start.units, strict=False)
+        units = [unit if layer.conv.groups == 1 else unit[:, None] for layer, unit in given]
         self.sizes = [
             (weight * unit).square().mean((1, 2, 3), keepdim=True).sqrt() / unit
-            for weight, unit in zip(weights, [torch.ones(1), *start.units], strict=False)
+            for weight, unit in zip(weights, [torch.ones(1), *units], strict=True)
         ]
         self.changes = {
             name: [
@@ -38,21 +40,20 @@ class _Student:
         }
 
     def network(self) -> Bursting:
-        start, layers, thresholds, units = self.start, [], [], []
-        for index, layer in enumerate(start.resnet.layers):
+        start, weights, biases, thresholds, units = self.start, [], [], [], []
+        for index, size in enumerate(self.sizes):
             weight, bias, threshold, gain = (self.changes[name][index] for name in RATES)
-            weight = layer.weight.addcmul(weight, self.sizes[index])
-            bias = layer.bias + (bias * start.thresholds[index]).flatten()
-            layers.append(replace(layer, weight=weight, bias=bias))
+            weights.append(start.network.weights[index].addcmul(weight, size))
+            biases.append(start.network.biases[index] + (bias * start.thresholds[index]).flatten())
             thresholds.append(start.thresholds[index] * threshold.exp())
             units.append(start.units[index] * (threshold + gain).exp())
-        resnet = replace(start.resnet, layers=layers)
-        return replace(start, resnet=resnet, thresholds=thresholds, units=units)
+        network = replace(start.network, weights=weights, biases=biases)
+        return replace(start, network=network, thresholds=thresholds, units=units)
 
 
 @dataclass(frozen=True, eq=False)
 class Teacher:
-    original: ResNet
+    original: FloatNetwork
     head: Tensor
     """Errors count as they do after this map."""
     spikes: float
