@@ -10,6 +10,7 @@ import soundfile
 from PIL import Image
 from samples import (
     as_safa,
+    changed,
     drawing,
     drawings,
     refusal,
@@ -42,6 +43,8 @@ def _state(method, burst):
     """Eight base classes, with the rates that they cause."""
     classes = {str(shape): drawings(shape, range(100, 110)) for shape in SHAPES}
     model = with_base(untrained_model(burst=burst), classes)
+    rates = model.extractor.rates(map(model.state.format.prepare, MIXED))
+    model = changed(model, base_rates=rates.astype(np.float32))
     return (as_safa(model) if method == "safa" else model).state
 
 

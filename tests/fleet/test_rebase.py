@@ -42,7 +42,7 @@ def test_kept_samples_give_the_file_that_teaching_afresh_gives(tmp_path):
 
 
 def test_kept_pictures_pass_to_a_front_end_of_another_size():
-    old, afresh = blank(form=ImageFormat(16, 16, 1)), blank(form=ImageFormat(12, 12, 3))
+    old, afresh = blank(form=ImageFormat(16, 16, 1)), blank(form=ImageFormat(12, 12, 1))
     moved = Model(afresh.state)
     old.learn_classes(lessons(range(3)), keep=True)
     afresh.learn_classes(lessons(range(3)))

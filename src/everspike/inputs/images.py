@@ -113,7 +113,7 @@ class ImageFormat(FrontEnd):
     def views(self, frames: np.ndarray) -> list[np.ndarray]:
         return [frames, frames[:, :, ::-1].copy()] if self.mirror else [frames]
 
-    def restore(self, frames: np.ndarray, onto: FrontEnd | None = None) -> np.ndarray | None:
+    def restore(self, frames: np.ndarray, onto: FrontEnd) -> np.ndarray | None:
         """The picture behind `frames`, if they hold all the detail that `onto` would see."""
         if not isinstance(onto, ImageFormat) or self.symbol or onto.symbol:
             return None
