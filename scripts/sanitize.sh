@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run pytest against a copy of the package whose engine is built with ASan and UBSan. Needs GCC.
+# Run pytest against a copy of the package whose device code is built with ASan and UBSan. Needs GCC.
 # Usage: scripts/sanitize.sh [PYTEST ARGUMENTS]; by default, the engine's tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,12 +8,13 @@ copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 
 cp -r src/everspike "$copy"
-engine=$copy/everspike/engine
-rm -f "$engine"/_core*.so
 include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
-gcc -shared -fPIC -O1 -g1 -std=gnu11 -Wall -Werror -ffp-contract=off \
-    -fsanitize=address,undefined -fno-sanitize-recover=all \
-    -DPy_LIMITED_API=0x030B0000 -I"$include" "$engine"/c/*.c -o "$engine/_core.abi3.so"
+for sources in $(find "$copy" -type d -name c -not -path '*/nn/*'); do
+    rm -f "$sources"/../_core*.so
+    gcc -shared -fPIC -O1 -g1 -std=gnu11 -Wall -Werror -ffp-contract=off \
+        -fsanitize=address,undefined -fno-sanitize-recover=all \
+        -DPy_LIMITED_API=0x030B0000 -I"$include" "$sources"/*.c -o "$sources/../_core.abi3.so"
+done
 
 [ $# -gt 0 ] || set -- tests/engine
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library that it needs to

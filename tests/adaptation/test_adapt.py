@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 import soundfile
-from PIL import Image
+from PIL import Image, ImageDraw
 from samples import (
     as_safa,
     changed,
@@ -189,3 +189,20 @@ def test_the_command(tmp_path):
     assert json.loads(succeed("info", file, "--json"))["adaptation"]["samples"] == 64
     succeed("adapt", file, "--reset")
     assert file.read_bytes() == original
+
+
+def scribbles(shape, takes, corners):
+    outline = np.random.default_rng(shape).uniform(20, 76, (corners, 2))
+    for take in range(takes):
+        picture = Image.new("L", (96, 96), 255)
+        points = outline + np.random.default_rng([shape, take]).normal(0, 1.5, outline.shape)
+        ImageDraw.Draw(picture).line([*map(tuple, points)], 0, 2)
+        yield picture
+
+
+def test_clean_samples_of_untaught_classes_are_declined():
+    """Busier symbols fire the network more, as a drifted sensor would."""
+    model = everspike.new("symbols")
+    model.learn_classes({str(shape): scribbles(shape, 3, corners=3) for shape in range(15)})
+    with pytest.raises(InputError, match="do not resemble the model's classes"):
+        model.adapt([each for shape in range(100, 125) for each in scribbles(shape, 4, corners=12)])

@@ -7,6 +7,7 @@ one class never differ in that way. That is what clarity measures.
 
 import numpy as np
 
+from everspike.bank import Bank
 from everspike.fewshot import normalise
 
 LEAST_GAIN = 0.03
@@ -20,6 +21,23 @@ FEWEST_CLASSES = 12
 """The samples of fewer classes share a direction even without drift."""
 LEAST_OFFSET = 0.15
 """As a share of a feature's length."""
+OF_THRESHOLD = 0.9
+OF_EXAMPLES = 0.5
+
+
+def resembles_classes(bank: Bank, features: np.ndarray) -> bool:
+    """Whether a quarter of these samples score about as a taught one should.
+
+    Things that were never taught also fire the network unusually, and "repairing" that makes them
+    a little clearer and ruins the real classes. But it leaves their scores low. The bar is near the
+    threshold, or half of what the stored examples score, as a user's threshold may be strict.
+    """
+    threshold = bank.calibration.known_score
+    bars = [] if threshold is None else [OF_THRESHOLD * threshold]
+    if examples := [row for each in bank.classes.values() for row in each.examples.values()]:
+        own = bank.scores(np.array(examples[:: len(examples) // 256 + 1])).max(1)
+        bars.append(OF_EXAMPLES * float(np.median(own)))
+    return bool(np.quantile(bank.scores(features).max(1), 0.75) >= min(bars, default=-np.inf))
 
 
 class Judge:

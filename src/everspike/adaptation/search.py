@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from everspike.adaptation import regulation
-from everspike.adaptation.evidence import Judge
+from everspike.adaptation.evidence import Judge, resembles_classes
 from everspike.adaptation.regulation import Adaptation
 from everspike.bank import Bank, digest
 from everspike.engine import Engine
@@ -92,7 +92,13 @@ def find(
 
     if (varied and judge.is_clearer(features, current)) or judge.offset(current) is not None:
         offset = judge.offset(features)
-        return best if offset is None else probe.recentred(best, offset)
+        found = best if offset is None else probe.recentred(best, offset)
+        if not resembles_classes(bank, probe.products(found)):
+            raise InputError(
+                "not adapted: even when repaired, the samples do not resemble the model's classes: "
+                "give samples of things that it was taught"
+            )
+        return found
     if not varied:
         raise InputError(
             "not adapted: the samples seem to show only a few classes, which cannot be told from "

@@ -41,6 +41,11 @@ class FrontEnd(ABC):
     def prepare(self, sample: Sample) -> np.ndarray:
         """The whole sample as one array of `shape`."""
 
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        """What the studio can take samples from, best first."""
+        return ()
+
     def examples(self, sample: Sample) -> Iterator[np.ndarray]:
         """What a sample teaches: itself, or each thing in a long recording."""
         yield self.prepare(sample)

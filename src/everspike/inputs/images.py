@@ -113,6 +113,10 @@ class ImageFormat(FrontEnd):
     def views(self, frames: np.ndarray) -> list[np.ndarray]:
         return [frames, frames[:, :, ::-1].copy()] if self.mirror else [frames]
 
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return ("pad", "camera") if self.symbol or self.plain else ("camera", "pad")
+
     def restore(self, frames: np.ndarray, onto: FrontEnd) -> np.ndarray | None:
         """The picture behind `frames`, if they hold all the detail that `onto` would see."""
         if not isinstance(onto, ImageFormat) or self.symbol or onto.symbol:

@@ -165,8 +165,15 @@ class Model:
     def forget_examples(
         self, samples: Iterable[Sample], *names: str, retire: bool = False
     ) -> dict[str, int]:
-        """Remove examples from these classes, or from any. Returns how many each class lost."""
-        shown = [(s, {*map(digest, self.state.format.examples(s))}) for s in listed(samples)]
+        """Remove examples from these classes, or from any. Returns how many each class lost.
+
+        An example's digest can stand for it.
+        """
+        examples = self.state.format.examples
+        shown = [
+            (each, {each} if isinstance(each, bytes) else {*map(digest, examples(each))})
+            for each in listed(samples)
+        ]
         bank, lost = teaching.unteach(self.state.bank, shown, [*map(self._named, names)], retire)
         self._hold(bank)
         return lost
