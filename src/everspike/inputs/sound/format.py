@@ -77,6 +77,10 @@ class SoundFormat(StreamingFrontEnd):
         return 1, self.bands, self.width, 1
 
     @property
+    def sensors(self) -> tuple[str, ...]:
+        return ("microphone",)
+
+    @property
     def tables(self) -> Tables:
         """The constants of the front end in C."""
         return _packed(self)[0]
