@@ -1,28 +1,59 @@
 #!/usr/bin/env bash
-# Install a built wheel, and the last commit from its git URL, each into a fresh environment
-# without PyTorch, and use the device commands there.
+# Use the device commands outside the checkout, without PyTorch: from a built wheel with the lowest
+# declared version of every dependency, and from the last commit's git URL with the newest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-checkout=$PWD
+checkout=$PWD fixtures=$PWD/tests/fixtures
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
+install() {
+    python3 -m venv --clear "$work/device"
+    "$work/device/bin/pip" install --quiet --no-compile "$@"
+    export PATH=$work/device/bin:$PATH
+    python -c 'import importlib.util as u; assert not u.find_spec("torch")'
+    cd "$(mktemp -d -p "$work")"
+}
+
+teach() { # MODEL SAMPLE
+    everspike learn "$1" --name zigzag "$2" --keep
+    everspike predict "$1" "$2" | grep zigzag
+}
+
+use_pictures() {
+    drawing=$fixtures/format-1/drawing.png
+    cp "$fixtures/format-1/image-safa.espk" old.espk
+    everspike forget old.espk taught
+    teach old.espk "$drawing"
+    everspike new symbols -o signs.espk
+    teach signs.espk "$drawing"
+    everspike feedback signs.espk "$drawing" --label zigzag --right
+    everspike adapt signs.espk --reset
+    everspike calibrate signs.espk --threshold 0.5
+    mkdir -p checks/zigzag && cp "$drawing" checks/zigzag
+    everspike evaluate signs.espk checks --report report.html | grep '100.0%'
+    everspike rebase signs.espk --onto "$fixtures/format-2/symbol.espk" --old checks -o moved.espk
+    everspike rename signs.espk zigzag lightning
+    everspike merge signs.espk signs.espk -o fleet.espk
+    everspike info fleet.espk | grep lightning
+    everspike --help | grep calibrate
+}
+
 git clone --quiet "$checkout" source
 python3 -m pip wheel --quiet --no-deps --wheel-dir wheels ./source
 rm -rf source
-fixtures=$checkout/tests/fixtures/format-1
-for package in wheels/*.whl "git+file://$checkout"; do
-    python3 -m venv --clear device
-    device/bin/pip install --quiet --no-compile "$package"
-    device/bin/python -c 'import importlib.util as u; assert not u.find_spec("torch")'
-    cp "$fixtures/image-safa.espk" model.espk
-    device/bin/everspike forget model.espk taught
-    device/bin/everspike learn model.espk --name zigzag "$fixtures/drawing.png"
-    device/bin/everspike predict model.espk "$fixtures/drawing.png" | grep zigzag
-    device/bin/everspike info model.espk | grep zigzag
-    device/bin/everspike new symbols -o starter.espk --force
-    device/bin/everspike learn starter.espk --name zigzag "$fixtures/drawing.png"
-    device/bin/everspike predict starter.espk "$fixtures/drawing.png" | grep zigzag
-    echo "$package works without PyTorch"
-done
+extras=(sound events hdf5 heic photos studio export)
+python3 "$checkout/scripts/lowest.py" "${extras[@]}" >lowest.txt
+install "$(echo "$work"/wheels/*.whl)[$(IFS=,; echo "${extras[*]}")]" --constraint lowest.txt
+use_pictures
+cp "$fixtures"/format-1/{sound,events}.espk .
+teach sound.espk "$fixtures/format-1/tune.flac"
+teach events.espk "$fixtures/format-1/bar.bin"
+everspike export signs.espk -o signs.onnx
+everspike export old.espk -o old.nir
+echo "The wheel works without PyTorch, at the lowest versions"
+
+install "git+file://$checkout"
+use_pictures
+echo "The git URL works without PyTorch"

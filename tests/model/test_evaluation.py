@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from samples import drawing, drawings, succeed, write_drawings
+from samples import drawing, drawings, refusal, succeed, write_drawings
 
 from everspike import load
 from everspike.model.evaluation import openness
@@ -63,3 +63,11 @@ def test_features_are_what_scores_are_made_of(model):
     features, weights = model.features(drawings(1)), model.state.bank.prototypes.weights
     assert np.linalg.norm(features, axis=1) == pytest.approx(1)
     np.testing.assert_allclose(features @ weights.T, model.scores(drawings(1)), atol=1e-3)
+
+
+def test_the_report_follows_the_rule_for_overwriting(model_file, tmp_path):
+    command = "evaluate", model_file, write_drawings(tmp_path / "test", [1]), "--report"
+    succeed(*command, tmp_path / "report.html")
+    assert "shape 1" in (tmp_path / "report.html").read_text("utf-8")
+    assert "--force" in refusal(*command, tmp_path / "report.html")
+    assert "of its own" in refusal(*command, model_file, "--force")

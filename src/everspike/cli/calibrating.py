@@ -18,6 +18,12 @@ def say_outlook(outlook: Outlook) -> None:
     if outlook.hours is not None:
         basis = f" from {60 * outlook.hours:,.1f} minutes of background"
     say(f"The threshold is {outlook.threshold:.3f}{basis}.")
+    if outlook.loosest is not None:
+        say(
+            "The negatives are unlike the classes, so it was raised to keep out things that "
+            "resemble them. If only things like the negatives will be shown, use --threshold "
+            f"{outlook.loosest:.3f}."
+        )
     if outlook.hit_rate is None:
         say("The model stores no examples to estimate its hit rate from: evaluate measures it.")
     else:

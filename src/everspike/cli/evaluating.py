@@ -6,10 +6,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from everspike import storage
 from everspike.cli.listen import say_scored_recording
-from everspike.cli.options import AsJson, ModelPath, Negatives, Threads
+from everspike.cli.options import AsJson, Force, ModelPath, Negatives, Threads
 from everspike.cli.output import say, say_energy, say_json, say_table
+from everspike.errors import InputError
 from everspike.model import load
+from everspike.modelfile import files
 from everspike.phrases import counted, percent
 
 CORES = min(os.cpu_count() or 1, 8)
@@ -80,6 +83,10 @@ def evaluate(
         ),
     ] = None,
     negatives: Negatives = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page that shows the mistakes.")
+    ] = None,
+    force: Force = False,
     as_json: AsJson = False,
     skip_unknown: Annotated[
         bool, Option("--skip-unknown", help="Leave out classes that the model lacks.")
@@ -87,8 +94,18 @@ def evaluate(
     threads: Threads = CORES,
 ) -> None:
     """Measure accuracy, mistakes and false accepts, and estimate energy."""
+    if report is not None:
+        if storage.same_file(report, model) or data.is_file():
+            raise InputError("--report needs a folder of classes, and a file of its own")
+        storage.check_target(report, force)
     judged = load(model, threads)
     result = judged.evaluate(data, negatives or (), labels=labels, skip_unknown=skip_unknown)
+    if report is not None:
+        from everspike.model.page import evaluation_page
+
+        page = evaluation_page(result, judged.state.format, title=model.name)
+        with files.replacing(report, force=force, sources=[model, data]) as file:
+            file.write(page.encode("utf-8", "backslashreplace"))
     if as_json:
         say_json(result)
     elif "false_triggers" in result:
