@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from graphs import random_inputs, random_mobilenet, random_network, random_resne
 from samples import refusal, succeed, tune, untrained_model, write_drawings
 
 from everspike.bench import harness, provenance
-from everspike.bench.speed import features, int8, peers, sides, subject, workloads
+from everspike.bench.speed import features, int8, peers, sides, subject, training, workloads
 from everspike.bench.speed.twin import Form, Twin
 from everspike.bench.store import Store
 from everspike.engine import reference
@@ -109,9 +111,12 @@ def test_another_checkout_runs_its_own_code(tmp_path, bytecode):
     assert sides.describe(tmp_path / "old")["version"] == "0.0.1"
 
 
-def test_a_run_writes_its_figures_and_keeps_names_as_text(tmp_path):
-    data, model = write_drawings(tmp_path / "data", range(3), range(8)), tmp_path / "<i>.espk"
-    succeed("train", data, "-o", model, "--epochs", 1, "--neuron", "lif")
+def test_a_run_writes_its_figures_and_keeps_names_as_text(lif, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "fresh_process", lambda: ThreadPoolExecutor(1))
+    monkeypatch.setattr(training, "WARM_UP_STEPS", 0)
+    monkeypatch.setattr(training, "BATCH", 4)
+    monkeypatch.setattr(os, "cpu_count", torch.get_num_threads)
+    data, model = lif.data, shutil.copy(lif.path, tmp_path / "<i>.espk")
     options = "--model", model, "--data", data, "--rounds", 1, "--classes", 100, "--no-peers"
     parts = (
         f"--only={part}" for part in ("paths", "operations", "inference", "training", "scaling")

@@ -17,7 +17,7 @@ from everspike.version import __version__
 PACKAGE = Path(__file__).parents[1]
 LIBRARIES = (
     *("av", "bindsnet", "nir", "nirtorch", "numpy", "onnx", "onnxruntime", "openvino"),
-    *("pillow", "snntorch", "spikingjelly", "torch"),
+    *("pillow", "snntorch", "spikingjelly", "torch", "zeus"),
 )
 
 

@@ -20,7 +20,11 @@ def in_turn(calls: Iterable[Callable[[], object]]) -> None:
 
 
 def interleaved(
-    title: str, contenders: Mapping[Name, Callable[[], object]], rounds: int, warm: bool = False
+    title: str,
+    contenders: Mapping[Name, Callable[[], object]],
+    rounds: int,
+    warm: bool = False,
+    summarise: Callable[[list[float]], float] = median,
 ) -> dict[Name, float]:
     """Each contender's median seconds for a call, after one call to warm up.
 
@@ -34,7 +38,7 @@ def interleaved(
             start = time.perf_counter()
             call()
             seconds[name].append(time.perf_counter() - start)
-    return {name: median(times[1:]) for name, times in seconds.items()}
+    return {name: summarise(times[1:]) for name, times in seconds.items()}
 
 
 def fresh_process() -> ProcessPoolExecutor:

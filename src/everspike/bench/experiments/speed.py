@@ -12,7 +12,7 @@ from everspike.bench.speed import sides, subject
 from everspike.bench.store import Store
 from everspike.errors import InputError
 
-PARTS = "features", "paths", "int8", "operations", "inference", "training", "scaling"
+PARTS = "features", "paths", "int8", "operations", "power", "inference", "training", "scaling"
 SELECTORS = "model", "data", "backbone", "only"
 
 

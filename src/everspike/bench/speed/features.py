@@ -65,7 +65,6 @@ WRITING = [
         "merge more.espk -o out.espk",
     ),
     Case("export to ONNX", "export(model, 'out.onnx')", "export -o out.onnx"),
-    Case("export to C", "export(model, 'out.c', target='c')", "export -o out.c --target c"),
 ]
 """Each turn of these starts from the model as it was saved."""
 LARGE = {"image": "a 12-megapixel JPEG", "sound": "5 minutes", "events": "a million CSV events"}

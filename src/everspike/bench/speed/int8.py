@@ -51,7 +51,7 @@ def _fastest(best: Rival, make: Callable[[Form], Twin], *given: Any) -> Rival:
         if (twin := make(best.twin.form._replace(**change))).model != best.twin.model:
             pair = best, Rival(twin, *given)
             turns = {each: partial(in_turn, each.calls[:HEAT_SAMPLES]) for each in pair}
-            seconds = interleaved("Choosing a form", turns, 7, warm=True)
+            seconds = interleaved("Choosing a form", turns, 9, warm=True, summarise=min)
             best = min(pair, key=seconds.__getitem__)
     return best
 

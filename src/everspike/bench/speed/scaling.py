@@ -20,9 +20,9 @@ from everspike.model import Model, load
 SHOTS = 5
 
 
-def made_up(subject: Subject) -> Callable[[np.random.Generator], Lessons]:
-    """Gives classes of five made-up examples, whose features are real ones in other orders."""
-    real = subject.model.extractor.features(subject.frames(SHOTS))
+def made_up(model: Model, frames: np.ndarray) -> Callable[[np.random.Generator], Lessons]:
+    """Gives classes of made-up examples: the features of `frames`, in other orders."""
+    real = model.extractor.features(frames)
     return lambda random: Lessons(examples={random.bytes(8): random.permutation(r) for r in real})
 
 
@@ -32,7 +32,7 @@ def with_classes(model: Model, classes: dict[str, Lessons]) -> Model:
 
 def _grow(path: Path, model: Path, data: Path, classes: int) -> None:
     subject, random = Subject(model, data), np.random.default_rng(0)
-    make = made_up(subject)
+    make = made_up(subject.model, subject.frames(SHOTS))
     with_classes(subject.model, {f"class {n}": make(random) for n in range(classes)}).save(path)
 
 

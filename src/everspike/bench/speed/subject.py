@@ -47,6 +47,10 @@ class Subject:
     def network(self) -> Network:
         return self.model.state.running
 
+    @property
+    def backbone(self) -> str:
+        return self.model.state.training["recipe"]["backbone"]
+
     @cached_property
     def classes(self) -> dict[str, list[Path]]:
         return find_classes(self.data, self.model.state.format.kind, "test").files
@@ -77,7 +81,13 @@ def lif_chains(subjects: list[Subject]) -> list[Subject]:
         )
         plain = (state.format.kind, state.encoder.code) == ("image", "direct")
         lif = neurons(network).startswith("LIF")
-        return chain and plain and lif and network.readout.weight is not None
+        return (
+            chain
+            and plain
+            and lif
+            and network.readout.weight is not None
+            and "recipe" in state.training
+        )
 
     if not (found := list(filter(suits, subjects))):
         log.info("The spiking peers are left out: they need a LIF image model without shortcuts.")

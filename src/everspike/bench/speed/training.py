@@ -20,7 +20,6 @@ from everspike.bench.speed.peers import LAYOUTS, LIBRARIES, Peer
 from everspike.bench.speed.subject import Subject, Terms, lif_chains
 from everspike.bench.store import Store
 from everspike.bench.timing import fresh_process, interleaved, peak_megabytes
-from everspike.graph import Network
 from everspike.inputs import Encoder
 from everspike.nn import Backbone, fused
 from everspike.training import Recipe, lowering
@@ -41,9 +40,15 @@ Step = Callable[[], object]
 _step: Step
 
 
-def _ours(backbone_name: str, neuron: str, network: Network, frames: np.ndarray) -> Step:
+def _batch(subject: Subject) -> np.ndarray:
+    return np.resize(subject.frames(BATCH), (BATCH, *subject.network.input.shape))
+
+
+def our_step(model: Path, data: Path, neuron: str) -> Step:
+    subject = Subject(model, data)
+    network, frames = subject.network, _batch(subject)
     dynamics = Recipe(method="safa", neuron=neuron).settled("image").dynamics()
-    backbone = Backbone(backbone_name, network.input.shape[1:], *dynamics)
+    backbone = Backbone(subject.backbone, network.input.shape[1:], *dynamics)
     activity = as_activity(torch.from_numpy(frames).float(), Encoder())
     lowering.restore(backbone, network, activity)
     objective = Tet(backbone, CLASSES).train()
@@ -53,9 +58,9 @@ def _ours(backbone_name: str, neuron: str, network: Network, frames: np.ndarray)
     )
 
 
-def _theirs(
-    library: str, layout: str, compiled: bool, network: Network, frames: np.ndarray
-) -> Step:
+def _their_step(model: Path, data: Path, library: str, layout: str, compiled: bool) -> Step:
+    subject = Subject(model, data)
+    network, frames = subject.network, _batch(subject)
     classifier = nn.Linear(network.feature_count, CLASSES, bias=False)
     module = nn.Sequential(Peer(network, library, layout, training=True), classifier)
     optimizer = torch.optim.Adam(module.parameters(), 1e-6, weight_decay=5e-4, fused=True)
@@ -88,24 +93,21 @@ def _turn(worker: Executor) -> None:
 
 
 def _race(model: Path, data: Path, terms: Terms) -> Result:
-    subject, threads = Subject(model, data), os.cpu_count() or 1
-    network, backbone = subject.network, subject.model.state.training["recipe"]["backbone"]
-    frames = np.resize(subject.frames(BATCH), (BATCH, *network.input.shape))
-    builders: dict[str, Callable[..., Step]] = {
-        "Everspike, LIF": partial(_ours, backbone, "lif"),
-        "Everspike, burst": partial(_ours, backbone, "burst"),
+    threads, theirs = os.cpu_count() or 1, partial(_their_step, model, data)
+    builders = {
+        "Everspike, LIF": partial(our_step, model, data, "lif"),
+        "Everspike, one-step bursts": partial(our_step, model, data, "burst"),
     }
     for library in LIBRARIES if terms.peers else ():
         for layout in LAYOUTS:
-            builders[f"{library}, eager, {layout}"] = partial(_theirs, library, layout, False)
+            builders[f"{library}, eager, {layout}"] = partial(theirs, library, layout, False)
         if terms.compiled:
-            builders[f"{library}, compiled, channels last"] = partial(
-                _theirs, library, "channels last", True
-            )
+            layout = "channels last"
+            builders[f"{library}, compiled, {layout}"] = partial(theirs, library, layout, True)
     with ExitStack() as stack:
         workers = {name: stack.enter_context(fresh_process()) for name in builders}
         for name, build in builders.items():
-            workers[name].submit(_start, partial(build, network, frames), threads).result()
+            workers[name].submit(_start, build, threads).result()
         turns = {name: partial(_turn, worker) for name, worker in workers.items()}
         seconds = interleaved("Timing training", turns, terms.rounds)
         rows = [
@@ -116,7 +118,12 @@ def _race(model: Path, data: Path, terms: Terms) -> Result:
             }
             for name, worker in workers.items()
         ]
-    return {"backbone": backbone, "threads": threads, "batch": BATCH, "rows": rows}
+    return {
+        "backbone": Subject(model, data).backbone,
+        "threads": threads,
+        "batch": BATCH,
+        "rows": rows,
+    }
 
 
 def measure(store: Store, subjects: list[Subject], terms: Terms) -> Result:
