@@ -25,7 +25,7 @@ def main(option: str = "", prefix: str = "") -> None:
     for path in sorted(ROOT.glob("scripts/figures/*.py")):
         made = runpy.run_path(str(path))["tables"](ROOT / "results")
         tables |= {name: Table("", rows) for name, rows in made.items()}
-    tables |= recorded_tables(ROOT / "results")
+    tables |= recorded_tables(ROOT / "results", prefix)
     if option == "--show":
         for name, (title, rows, note) in tables.items():
             if name.startswith(prefix):

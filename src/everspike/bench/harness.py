@@ -41,13 +41,14 @@ def run(
     return result
 
 
-def recorded_tables(results: Path) -> dict[str, Table]:
+def recorded_tables(results: Path, start: str = "") -> dict[str, Table]:
     """The table KEY of results/NAME.json is NAME/KEY, and that of results/NAME/STEM.json is
-    NAME/STEM/KEY. That of a summary is NAME/KEY. An empty key adds nothing."""
+    NAME/STEM/KEY. That of a summary is NAME/KEY. An empty key adds nothing. Only the
+    names that begin with `start` are given."""
     found = {}
     for name in experiments.names():
         paths = sorted([*results.glob(f"{name}.json"), *results.glob(f"{name}/*.json")])
-        if not paths:
+        if not paths or not (name.startswith(start) or start.startswith(f"{name}/")):
             continue
         experiment, each = experiments.find(name), {path: report.read(path) for path in paths}
         made = [
@@ -58,4 +59,4 @@ def recorded_tables(results: Path) -> dict[str, Table]:
             made.append((name, experiment.summary({path.stem: r for path, r in each.items()})))
         for prefix, tables in made:
             found |= {f"{prefix}/{key}".rstrip("/"): table for key, table in tables.items()}
-    return found
+    return {name: table for name, table in found.items() if name.startswith(start)}
