@@ -189,10 +189,16 @@ def test_eight_simultaneous_commands_leave_all_eight_classes(model_file, tmp_pat
     assert everspike.load(model_file).info()["new_classes"] == [folder.name for folder in folders]
 
 
-def test_killing_learn_at_200_moments_leaves_the_old_model_or_the_new(tmp_path):
-    untrained_model().save(tmp_path / "model.espk")
+@pytest.mark.parametrize(("name", "times"), [("learn", 200), ("merge", 40), ("rebase", 40)])
+def test_killing_a_writer_at_any_moment_leaves_the_old_model_or_the_new(name, times, tmp_path):
+    for file, seed in (("model", 0), ("other", name == "rebase")):
+        model = untrained_model(seed=int(seed))
+        model.learn(file, drawings(5, range(2)), keep=True)
+        model.save(tmp_path / f"{file}.espk")
+    other = (tmp_path / "other.espk").read_bytes()
     write_drawings(tmp_path / "new", [3], range(2))
-    command = [sys.executable, Path(__file__).with_name("kill_learn.py"), tmp_path]
-    outcomes = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+    command = [sys.executable, Path(__file__).with_name("kill_command.py"), name, str(times)]
+    outcomes = json.loads(subprocess.check_output([*command, tmp_path], text=True).splitlines()[-1])
     assert sorted(outcomes) == ["new", "old"]
-    assert sum(outcomes.values()) == 200
+    assert sum(outcomes.values()) == times
+    assert (tmp_path / "other.espk").read_bytes() == other

@@ -1,4 +1,4 @@
-"""Kill `learn` 200 times in FOLDER, and print how often that left each state of the model.
+"""Kill COMMAND that many TIMES in FOLDER, and print how often that left each state of the model.
 
 Each moment is a seeded count of the function calls and returns so far, so no clock decides it.
 Half fall anywhere in the command, and half from the start of writing onwards.
@@ -13,13 +13,18 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from everspike.cli import teaching
+from everspike.cli import fleet, teaching
 
-folder = Path(sys.argv[1])
-model = folder / "model.espk"
+name, times, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+model, other = folder / "model.espk", folder / "other.espk"
+command = {
+    "learn": partial(teaching.learn, model, [folder / "new"]),
+    "merge": partial(fleet.merge, [model, other], model),
+    "rebase": partial(fleet.rebase, model, other, model, drop=True),
+}[name]
 
 
-def learn(kill_at=None):
+def run(kill_at=None):
     """Returns the number of calls and returns, and the first of them that concerns writing."""
     count = writing = 0
 
@@ -31,7 +36,7 @@ def learn(kill_at=None):
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.setprofile(watch)
-    teaching.learn(model, [folder / "new"])
+    command()
     sys.setprofile(None)
     return count, writing
 
@@ -46,18 +51,19 @@ def in_child(action):
 
 
 old = model.read_bytes()
-learn()
+run()
 states = {old: "old", model.read_bytes(): "new"}
-in_child(lambda: (folder / "counts").write_text(json.dumps(learn())))
+in_child(lambda: (folder / "counts").write_text(json.dumps(run())))
 total, writing = json.loads((folder / "counts").read_text())
 
 outcomes, moments = Counter(), random.Random(0)
-while outcomes.total() < 200:
-    status = in_child(partial(learn, moments.randint(moments.choice([1, writing]), total)))
+while outcomes.total() < times:
+    status = in_child(partial(run, moments.randint(moments.choice([1, writing]), total)))
     assert status in (0, signal.SIGKILL)
     if status:
         outcomes[states.get(model.read_bytes(), "damaged")] += 1
-learn()
+model.write_bytes(old)
+run()
 assert states[model.read_bytes()] == "new"
 assert not list(folder.glob("*.partial"))
 print(json.dumps(outcomes))
