@@ -82,7 +82,8 @@ INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
         sums += (u32v)_mm256_madd_epi16((__m256i)(inputs & 255), (__m256i)low_bytes(weights)) +
                 (u32v)_mm256_madd_epi16((__m256i)(inputs >> 8), (__m256i)high_bytes(weights));
     }
-    return (u32v)in_register((u16v)sums);
+    OPAQUE_VECTOR(sums);
+    return sums;
 }
 
 #include "vector_kernels.h"

@@ -12,6 +12,14 @@ INLINE uint8_t *unit_output(const job *work, size_t channel) {
     return suits ? frame_of(work, op->output, 0) + channel : NULL;
 }
 
+/* Call this once a tile's sums are complete. */
+INLINE void settle(const int count, u32v first[], u32v second[]) {
+    UNROLL for (int i = 0; i < count; i++) {
+        OPAQUE_VECTOR(first[i]);
+        OPAQUE_VECTOR(second[i]);
+    }
+}
+
 INLINE void fire_tile(const int count, const neurons *constants, const u32v first[],
                       const u32v second[], uint8_t *to, size_t channels, u8v burst) {
     const neurons own = *constants;
@@ -43,6 +51,7 @@ INLINE void add_row(const int count, const bool small, const uint8_t *const wind
     if (weights == end) return;
 #endif
     do {
+        OPAQUE(offset);
         UNROLL for (int i = 0; i < count; i++) {
             uint32_t group;
             memcpy(&group, windows[i] + offset, sizeof group);
@@ -74,14 +83,17 @@ INLINE void dense_pair(const int count, const bool small, const job *work, const
     for (size_t end = pixel + total; pixel < end; pixel += together, corners += together * frames) {
         const uint8_t *windows[DENSE_ROWS];
         u32v first[DENSE_ROWS], second[DENSE_ROWS];
-        UNROLL for (int i = 0; i < count; i++)
+        UNROLL for (int i = 0; i < count; i++) {
             windows[i] = rows + corners[i], first[i] = start[0], second[i] = start[1];
+            OPAQUE(windows[i]);
+        }
         const u16v *weights = own;
         size_t offset = 0;
         do {
             add_row(count, small, windows, offset, groups, weights, first, second);
             weights += 2 * groups;
         } while ((offset += pitch) < height);
+        settle(count, first, second);
 
         if (direct && pixel + count <= end) {
             fire_tile(count, constants, first, second, direct + pixel * channels, channels, burst);

@@ -73,6 +73,7 @@ INLINE void depthwise_pair(const int count, const bool small, const size_t acros
                             first[i] = dot4(small, first[i], inputs[0], weights[0]);
                             second[i] = dot4(small, second[i], inputs[1], weights[1]);
                         }
+                settle(count, first, second);
                 if (fires)
                     fire_tile(count, constants, first, second, direct + pixel * channels, channels,
                               burst);

@@ -36,6 +36,17 @@ INLINE u16v in_register(u16v value) {
     return value;
 }
 
+/* Hide where a value came from. Otherwise GCC carries a second copy of each sum round its loop,
+   for the signed view that follows it, and gives each window an address computation of its own. */
+#ifdef __x86_64__
+#define OPAQUE_VECTOR(value) __asm__("" : "+v"(value))
+#elif defined __aarch64__
+#define OPAQUE_VECTOR(value) __asm__("" : "+w"(value))
+#else
+#define OPAQUE_VECTOR(value) (void)(value)
+#endif
+#define OPAQUE(value) __asm__("" : "+r"(value))
+
 /* The signed halves of each element, widened in place. */
 INLINE u16v low_bytes(u16v words) { return (u16v)((i16v)(words << 8) >> 8); }
 INLINE u16v high_bytes(u16v words) { return (u16v)((i16v)words >> 8); }
