@@ -24,6 +24,8 @@ static bool supported(void) {
 enum { DENSE_ROWS = 4, SMALL_PEAK = 128 };
 #define DOT_COST 1.0f
 
+INLINE u8v least(u8v a, u8v b) { return (u8v)_mm256_min_epu8((__m256i)a, (__m256i)b); }
+INLINE u8v greatest(u8v a, u8v b) { return (u8v)_mm256_max_epu8((__m256i)a, (__m256i)b); }
 INLINE f32v lesser(f32v a, f32v b) { return _mm256_min_ps(a, b); }
 INLINE f32v greater(f32v a, f32v b) { return _mm256_max_ps(a, b); }
 INLINE u32v nearest(f32v values) { return (u32v)_mm256_cvtps_epi32(values); }

@@ -1,33 +1,5 @@
 /* The dense kernel: multiply every input, zero or not, by its weights. */
 
-/* Whether a row of pixels wastes less in tiles of seven than of eight, as ImageNet's sides do. */
-INLINE bool takes_sevens(size_t count) {
-    return DENSE_ROWS == 8 && round_up(count, 7) < round_up(count, 8);
-}
-
-/* Where a kernel can send sums straight from its registers, or NULL. */
-INLINE uint8_t *unit_output(const job *work, size_t channel) {
-    const operation *op = work->op;
-    bool suits = op->finish == ES_UNIT && is_direct(op) && channel + PAIR <= op->result.channels;
-    return suits ? frame_of(work, op->output, 0) + channel : NULL;
-}
-
-/* Call this once a tile's sums are complete. */
-INLINE void settle(const int count, u32v first[], u32v second[]) {
-    UNROLL for (int i = 0; i < count; i++) {
-        OPAQUE_VECTOR(first[i]);
-        OPAQUE_VECTOR(second[i]);
-    }
-}
-
-INLINE void fire_tile(const int count, const neurons *constants, const u32v first[],
-                      const u32v second[], uint8_t *to, size_t channels, u8v burst) {
-    const neurons own = *constants;
-    UNROLL for (int i = 0; i < count; i++, to += channels)
-        store_pair(to, fire_unit(current_of(&own, 0, first[i]), current_of(&own, 1, second[i]), burst),
-                   PAIR);
-}
-
 INLINE size_t groups_of(const operation *op) {
     return divide_up(op->columns * op->source.channels, 4);
 }
@@ -70,12 +42,10 @@ INLINE void dense_pair(const int count, const bool small, const job *work, const
     const operation *op = work->op;
     const size_t frames = work->frames, together = count / frames, groups = groups_of(op);
     const size_t pitch = row_bytes(padded_shape(op, 1)), height = op->rows * pitch;
-    const size_t channels = op->result.channels, vector = channel / LANES;
+    const size_t vector = channel / LANES;
     const u16v *own = (const u16v *)constant(work, op->dense) + vector * op->rows * groups;
     const u32v *start = (const u32v *)constant(work, op->start) + vector;
-    const neurons *constants = neurons_of(work, channel);
-    const u8v burst = (u8v){0} + (uint8_t)op->burst;
-    uint8_t *const direct = unit_output(work, channel);
+    const outlet out = outlet_of(work, channel);
     u32v sums[2 * DENSE_ROWS];
     piece part = {.channel = channel, .stride = 2 * frames};
     set_frames(&part, work, sums, 2);
@@ -95,8 +65,8 @@ INLINE void dense_pair(const int count, const bool small, const job *work, const
         } while ((offset += pitch) < height);
         settle(count, first, second);
 
-        if (direct && pixel + count <= end) {
-            fire_tile(count, constants, first, second, direct + pixel * channels, channels, burst);
+        if (out.to && pixel + count <= end) {
+            let_out(count, out, pixel, first, second);
             continue;
         }
         UNROLL for (int i = 0; i < count; i++) sums[2 * i] = first[i], sums[2 * i + 1] = second[i];

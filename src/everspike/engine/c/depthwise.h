@@ -20,7 +20,7 @@ INLINE size_t depthwise_scratch(const operation *op, size_t frames) {
 }
 
 /* Stack the rows that this job's windows cover. */
-INLINE void stack_rows(const job *work, int frame, size_t channel, u32v *stacks) {
+OUT_OF_LINE void stack_rows(const job *work, int frame, size_t channel, u32v *stacks) {
     const operation *op = work->op;
     const size_t padding = op->padding, width = op->source.width, channels = op->source.channels;
     const size_t height = op->source.height, bottom = (work->rows.end - 1) * op->down + op->rows;
@@ -39,65 +39,76 @@ INLINE void stack_rows(const job *work, int frame, size_t channel, u32v *stacks)
     }
 }
 
-/* One pair of channels, in tiles of `count` pixels along a row. */
-INLINE void depthwise_pair(const int count, const bool small, const size_t across, const job *work,
-                           size_t channel) {
+/* Add one stack's taps to a tile. With constant `columns` and `across`, neighbouring windows share
+   their loads. */
+INLINE void add_stack(const int count, const bool small, size_t columns, size_t across,
+                      const u16v *from, const u16v *weights, u32v first[], u32v second[]) {
+    for (size_t column = 0; column < columns; column++, from += 2, weights += 2)
+        UNROLL for (int i = 0; i < count; i++) {
+            first[i] = dot4(small, first[i], from[2 * i * across], weights[0]);
+            second[i] = dot4(small, second[i], from[2 * i * across + 1], weights[1]);
+        }
+}
+
+/* Every pair of channels, in tiles of `count` pixels along a row. */
+INLINE void depthwise_tiles(const int count, const bool small, const size_t columns,
+                            const size_t across, const job *work) {
     const operation *op = work->op;
-    const size_t width = op->result.width, channels = op->result.channels, columns = op->columns;
-    const size_t pitch = 2 * stack_width(op), phase_vectors = 2 * most_stacks(op) * columns;
+    const size_t width = op->result.width, pitch = 2 * stack_width(op);
     const size_t apart = stacked_vectors(op), rows = op->rows, down = op->down;
-    const u16v *phases = (const u16v *)constant(work, op->dense) + channel / PAIR * 4 * phase_vectors;
-    const u32v *start = (const u32v *)constant(work, op->start) + channel / LANES;
-    const u16v *const stacks = (const u16v *)work->scratch;
-    const neurons *constants = neurons_of(work, channel);
-    const u8v burst = (u8v){0} + (uint8_t)op->burst;
+    const size_t phase_vectors = 2 * most_stacks(op) * columns;
+    const u16v *phases = constant(work, op->dense);
+    const u32v *start = constant(work, op->start);
+    u32v *const stacks = (u32v *)work->scratch, sums[SPAN][2 * DENSE_ROWS];
     const int frames = work->frames;
-    uint8_t *const direct = unit_output(work, channel);
-    u32v sums[SPAN][2 * DENSE_ROWS];
-    piece part = {.channel = channel, .stride = 2};
+    piece part = {.stride = 2};
     set_frames(&part, work, sums, 2 * DENSE_ROWS);
 
-    for (size_t y = work->rows.first, end = work->rows.end; y < end; y++)
-        for (size_t x = 0; x < width; x += count) {
-            const size_t top = y * down, pixel = y * width + x;
-            const bool fires = direct && x + count <= width;
-            for (int frame = 0; frame < frames; frame++) {
-                const u16v *weights = phases + top % 4 * phase_vectors;
-                const u16v *from = stacks + frame * apart + top / 4 * pitch + 2 * x * across;
-                u32v first[DENSE_ROWS], second[DENSE_ROWS];
-                UNROLL for (int i = 0; i < count; i++) first[i] = start[0], second[i] = start[1];
-                for (size_t row = 0; row < top % 4 + rows; row += 4, from += pitch)
-                    for (size_t column = 0; column < 2 * columns; column += 2, weights += 2)
-                        UNROLL for (int i = 0; i < count; i++) {
-                            const u16v *inputs = from + column + 2 * i * across;
-                            first[i] = dot4(small, first[i], inputs[0], weights[0]);
-                            second[i] = dot4(small, second[i], inputs[1], weights[1]);
-                        }
-                settle(count, first, second);
-                if (fires)
-                    fire_tile(count, constants, first, second, direct + pixel * channels, channels,
-                              burst);
-                else
+    for (; part.channel < op->result.channels; part.channel += PAIR) {
+        const outlet out = outlet_of(work, part.channel);
+        for (int frame = 0; frame < frames; frame++)
+            stack_rows(work, frame, part.channel, stacks + frame * apart);
+        for (size_t y = work->rows.first, end = work->rows.end; y < end; y++)
+            for (size_t x = 0, top = y * down; x < width; x += count) {
+                const bool direct = out.to && x + count <= width;
+                const u16v *corner = (u16v *)stacks + top / 4 * pitch + 2 * x * across;
+                for (int frame = 0; frame < frames; frame++, corner += apart) {
+                    const u16v *weights = phases + top % 4 * phase_vectors, *from = corner;
+                    u32v first[DENSE_ROWS], second[DENSE_ROWS];
+                    UNROLL for (int i = 0; i < count; i++) first[i] = start[0], second[i] = start[1];
+                    int left = top % 4 + rows;
+                    do {
+                        add_stack(count, small, columns, across, from, weights, first, second);
+                        from += pitch, weights += 2 * columns;
+                    } while ((left -= 4) > 0);
+                    settle(count, first, second);
+                    if (direct) {
+                        let_out(count, out, y * width + x, first, second);
+                        break;
+                    }
                     UNROLL for (int i = 0; i < count; i++)
                         sums[frame][2 * i] = first[i], sums[frame][2 * i + 1] = second[i];
+                }
+                if (direct) continue;
+                part.pixel = y * width + x;
+                part.count = smaller(count, width - x);
+                finish_sums(work, &part);
             }
-            if (fires) continue;
-            part.pixel = pixel;
-            part.count = smaller(count, width - x);
-            finish_sums(work, &part);
-        }
+        phases += 4 * phase_vectors, start += 2;
+    }
 }
 
 static void depthwise(const job *work) {
     const operation *op = work->op;
-    for (size_t channel = 0; channel < op->result.channels; channel += PAIR) {
-        for (int frame = 0; frame < work->frames; frame++)
-            stack_rows(work, frame, channel, (u32v *)work->scratch + frame * stacked_vectors(op));
-        if (takes_sevens(op->result.width))
-            depthwise_pair(DENSE_ROWS - 1, false, op->across, work, channel);
-        else if (SMALL_PEAK > 0 && op->peak <= SMALL_PEAK)
-            depthwise_pair(DENSE_ROWS, true, op->across, work, channel);
-        else
-            depthwise_pair(DENSE_ROWS, false, op->across, work, channel);
-    }
+    const bool sevens = takes_sevens(op->result.width);
+    if (sevens && op->across == 1 && op->columns == 3)
+        depthwise_tiles(DENSE_ROWS - 1, false, 3, 1, work);
+    else if (sevens && op->across == 1 && op->columns == 5)
+        depthwise_tiles(DENSE_ROWS - 1, false, 5, 1, work);
+    else if (sevens)
+        depthwise_tiles(DENSE_ROWS - 1, false, op->columns, op->across, work);
+    else if (SMALL_PEAK > 0 && op->peak <= SMALL_PEAK)
+        depthwise_tiles(DENSE_ROWS, true, op->columns, op->across, work);
+    else
+        depthwise_tiles(DENSE_ROWS, false, op->columns, op->across, work);
 }

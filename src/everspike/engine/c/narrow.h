@@ -5,6 +5,8 @@
 #include "plain.h"
 
 #ifdef __aarch64__
+INLINE u8v least(u8v a, u8v b) { return vminq_u8(a, b); }
+INLINE u8v greatest(u8v a, u8v b) { return vmaxq_u8(a, b); }
 INLINE f32v lesser(f32v a, f32v b) { return vminq_f32(a, b); }
 INLINE f32v greater(f32v a, f32v b) { return vmaxq_f32(a, b); }
 INLINE u32v ceiling(f32v values) { return (u32v)vcvtpq_s32_f32(values); }
@@ -30,6 +32,8 @@ INLINE void interleave(const uint8_t *const rows[4], size_t offset, u32v *pair) 
 }
 
 #elif defined __SSE2__
+INLINE u8v least(u8v a, u8v b) { return (u8v)_mm_min_epu8((__m128i)a, (__m128i)b); }
+INLINE u8v greatest(u8v a, u8v b) { return (u8v)_mm_max_epu8((__m128i)a, (__m128i)b); }
 INLINE f32v lesser(f32v a, f32v b) { return _mm_min_ps(a, b); }
 INLINE f32v greater(f32v a, f32v b) { return _mm_max_ps(a, b); }
 INLINE u32v nearest(f32v values) { return (u32v)_mm_cvtps_epi32(values); }
@@ -55,9 +59,13 @@ INLINE u8v narrow_outcomes(lanes a, lanes b) {
     return (u8v)_mm_packs_epi16(words, words) & 1;
 }
 
+INLINE __m128i two_rows(const uint8_t *first, const uint8_t *second) {
+    return _mm_unpacklo_epi8((__m128i)load(first), (__m128i)load(second));
+}
+
 INLINE void interleave(const uint8_t *const rows[4], size_t offset, u32v *pair) {
-    __m128i upper = _mm_unpacklo_epi8((__m128i)load(rows[0] + offset), (__m128i)load(rows[1] + offset));
-    __m128i lower = _mm_unpacklo_epi8((__m128i)load(rows[2] + offset), (__m128i)load(rows[3] + offset));
+    __m128i upper = two_rows(rows[0] + offset, rows[1] + offset);
+    __m128i lower = two_rows(rows[2] + offset, rows[3] + offset);
     pair[0] = (u32v)_mm_unpacklo_epi16(upper, lower);
     pair[1] = (u32v)_mm_unpackhi_epi16(upper, lower);
 }

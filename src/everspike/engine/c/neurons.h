@@ -37,12 +37,20 @@ INLINE f32v current_of(const neurons *own, int j, u32v sums) {
 }
 
 /* With a threshold of 1, a current passes every whole level below it. */
-INLINE u8v fire_unit(f32v first, f32v second, u8v burst) {
-    return least(narrow(ceiling(first), ceiling(second), -1), burst);
+INLINE u8v fire_unit(const f32v currents[2], u8v burst) {
+    return least(narrow(ceiling(currents[0]), ceiling(currents[1]), -1), burst);
 }
 
-INLINE u32v round_current(f32v current, f32v gain) {
-    return nearest(lesser(greater(current * gain, floats(-128)), floats(127)));
+INLINE u8v round_pair(const neurons *own, const f32v currents[2]) {
+    u32v whole[2];
+    UNROLL for (int j = 0; j < 2; j++)
+        whole[j] = nearest(lesser(greater(currents[j] * own->threshold[j], floats(-128)), floats(127)));
+    return narrow(whole[0], whole[1], 128);
+}
+
+/* The currents that vector j of a pair gets from added bytes. */
+INLINE f32v added_current(const neurons *own, int j, const uint8_t *bytes, uint32_t zero) {
+    return to_floats(widen(bytes + j * LANES) - zero) * own->added_scale[j];
 }
 
 /* One more than the number of k in 1..burst with membrane > k * threshold. For a long burst, the
@@ -80,30 +88,28 @@ INLINE void make_bytes(const int how, const bool summed, const job *work, const 
     const int steps = how == ES_UNIT ? 1 : how == ES_ROUND ? work->frames : work->steps;
     const int burst = op->burst;
     const float leak = op->leak;
-    const neurons *next = neurons_of(work, part->channel);
+    const neurons *own = neurons_of(work, part->channel);
     uint8_t *to = frame_of(work, op->output, 0) + part->pixel * channels + part->channel;
     size_t left = channels - part->channel;
     f32v *kept = NULL;
     if (how >= ES_LIF && op->membranes)
         kept = (f32v *)(work->memory + op->membranes) + part->pixel * depth + part->channel / LANES;
 
-    for (size_t at = 0; at < end; at += stride, to += onward, next += deep, left -= deep * PAIR) {
-        const neurons own = *next;
+    for (size_t at = 0; at < end; at += stride, to += onward, own += deep, left -= deep * PAIR) {
         f32v membranes[2] = {0};
         if (kept) membranes[0] = kept[0], membranes[1] = kept[1];
         for (int step = 0; step < steps; step++) {
             const u32v *values = part->values[step] + at;
             f32v currents[2];
             UNROLL for (int j = 0; j < 2; j++)
-                currents[j] = summed ? current_of(&own, j, values[j]) : (f32v)values[j];
+                currents[j] = summed ? current_of(own, j, values[j]) : (f32v)values[j];
             u8v bytes;
             if (how == ES_UNIT)
-                bytes = fire_unit(currents[0], currents[1], (u8v){0} + (uint8_t)burst);
+                bytes = fire_unit(currents, (u8v){0} + (uint8_t)burst);
             else if (how == ES_ROUND)
-                bytes = narrow(round_current(currents[0], own.threshold[0]),
-                               round_current(currents[1], own.threshold[1]), 128);
+                bytes = round_pair(own, currents);
             else
-                bytes = integrate(how, &own, currents, membranes, leak, burst);
+                bytes = integrate(how, own, currents, membranes, leak, burst);
             store_pair(to + step * frame_bytes, bytes, left);
         }
         if (kept) {
@@ -143,8 +149,7 @@ INLINE void make_currents(bool summed, const job *work, const piece *part, int f
             f32v current = summed ? current_of(own, j, values[j]) : (f32v)values[j];
             if (op.added_currents.offset) current += added[at + j];
             if (op.added_bytes.offset)
-                current += to_floats(widen(bytes + byte + j * LANES) - op.added_zero) *
-                           own->added_scale[j];
+                current += added_current(own, j, bytes + byte, op.added_zero);
             if (op.currents.offset) kept[at + j] = current;
             to[j] = current;
         }

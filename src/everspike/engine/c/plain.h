@@ -9,15 +9,14 @@ INLINE f32v zero_where(lanes where, f32v values) { return (f32v)(~where & (u32v)
 /* Store the first `count` bytes. */
 INLINE void store_some(void *to, u8v value, size_t count) { memcpy(to, &value, count); }
 
-#define EACH(type, count, expression)                     \
-    type result = {0};                                    \
+#ifndef OWN_CONVERSIONS
+#define EACH(type, count, expression)                       \
+    type result = {0};                                      \
     for (int i = 0; i < count; i++) result[i] = expression; \
     return result
 
 INLINE u8v least(u8v a, u8v b) { EACH(u8v, VECTOR_BYTES, a[i] < b[i] ? a[i] : b[i]); }
 INLINE u8v greatest(u8v a, u8v b) { EACH(u8v, VECTOR_BYTES, a[i] > b[i] ? a[i] : b[i]); }
-
-#ifndef OWN_CONVERSIONS
 INLINE f32v lesser(f32v a, f32v b) { EACH(f32v, LANES, a[i] < b[i] ? a[i] : b[i]); }
 INLINE f32v greater(f32v a, f32v b) { EACH(f32v, LANES, a[i] > b[i] ? a[i] : b[i]); }
 

@@ -1,6 +1,7 @@
 /* The operations of a path with vectors of 16 bytes or more. A convolution has two kernels. */
 #include "kernels.h"
 #include "padding.h"
+#include "tiles.h"
 #include "dense.h"
 #include "depthwise.h"
 #include "lists.h"
