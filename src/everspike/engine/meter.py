@@ -4,7 +4,6 @@ from math import prod
 
 import numpy as np
 
-from everspike.engine.bridge import to_graph
 from everspike.engine.reference import Activity
 from everspike.engine.runner import Engine, offsets
 from everspike.graph import INPUT, Cost
@@ -15,7 +14,7 @@ class Meter:
     """Runs samples as its engine does, and gathers where their spikes fall."""
 
     def __init__(self, engine: Engine) -> None:
-        network = to_graph(engine.network)
+        network = engine.network
         self.engine, self.network, self.samples = engine, network, 0
         signals = network.signals
         spikes = {n: each for n, each in signals.items() if each.kind == "spikes" and each.is_bytes}
@@ -24,7 +23,7 @@ class Meter:
         channels = {n: signals[n].shape[2] for n in network.layers}
         # The maps start with the readout's two sums.
         self._starts = {n: 2 + start for n, start in offsets(mapped).items()}
-        self._places = engine.places(
+        self._places = engine.plan.places(
             counts=offsets(channels), trace=offsets(traced), maps=self._starts
         )
         self._channels, self._trace_bytes = sum(channels.values()), sum(traced.values())
@@ -48,7 +47,8 @@ class Meter:
         self.samples += len(inputs)
         return Activity(products, spikes)
 
-    def _traffic(self, index: int) -> Traffic:
+    def traffic(self, index: int) -> Traffic:
+        """What an integer signal sent for the mean sample."""
         sides = self.network.signals[index].shape[:2]
         if index not in self._starts:  # Values that are not spikes cost the same, zero or not.
             return Traffic(*np.zeros((2, *sides)))
@@ -58,7 +58,7 @@ class Meter:
     def costs(self) -> list[Cost]:
         """Each firing layer's cost and then the readout's, for the mean sample."""
         network = self.network
-        traffic = {n: self._traffic(n) for n, each in network.signals.items() if each.is_integer}
+        traffic = {n: self.traffic(n) for n, each in network.signals.items() if each.is_integer}
         if network.input.spiking:
             # A spike of the input is one spike whatever its value, through pools and sums too.
             sent = {INPUT: self._sent}

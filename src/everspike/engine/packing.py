@@ -1,9 +1,10 @@
 """Pack a network into a plan: the constant bytes that the C core runs. c/plan.h describes them."""
 
 import struct
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -44,6 +45,12 @@ class Plan:
     """Aligned bytes. They hold no pointers, and are the same on every machine."""
     outputs: tuple[int | None, ...]
     """The signal whose bytes each operation writes."""
+
+    def places(self, **starts: Mapping[Any, int]) -> np.ndarray:
+        """Where each operation's records go, as c/host.h has it, from where some signals' "counts",
+        "trace" and "maps" start."""
+        records = [starts.get(name, {}) for name in ("counts", "trace", "maps")]
+        return np.array([[each.get(n, -1) for each in records] for n in self.outputs], np.int64)
 
 
 def _zero(signal: Signal) -> int:

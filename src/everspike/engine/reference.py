@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from everspike.engine.bridge import to_graph
 from everspike.graph import Network
 
 
@@ -20,14 +19,12 @@ class Activity(NamedTuple):
 
 def trace(network: Network, sample: np.ndarray) -> list[np.ndarray]:
     """Each firing layer's spikes for one sample, as uint8 (step, height, width, channel)."""
-    network = to_graph(network)
     values = network.evaluate(sample)
     return [values[index].astype(np.uint8) for index in network.layers]
 
 
 def run(network: Network, inputs: np.ndarray) -> Activity:
     """The response to uint8 inputs laid out as (sample, frame, height, width, channel)."""
-    network = to_graph(network)
     products = np.zeros((len(inputs), network.feature_count), np.int32)
     spikes = np.zeros((len(inputs), len(network.thresholds)), np.int64)
     for row, sample in enumerate(inputs):

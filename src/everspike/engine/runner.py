@@ -8,7 +8,6 @@ from typing import Any, get_args
 import numpy as np
 
 from everspike.engine import _core
-from everspike.engine.bridge import to_graph
 from everspike.engine.memory import aligned
 from everspike.engine.packing import Kernel, Plan, pack
 from everspike.engine.reference import Activity
@@ -44,8 +43,7 @@ class Engine:
     path: str | None = None
     threads: int = 1
     kernel: Kernel = "auto"
-    _graph: Network = field(init=False, repr=False)
-    _plan: Plan = field(init=False, repr=False)
+    plan: Plan = field(init=False, repr=False)
     _spare: list[np.ndarray] = field(init=False, repr=False, default_factory=list)
     """Working memory that no call is using."""
 
@@ -57,8 +55,7 @@ class Engine:
             raise EverspikeError(f"kernel must be one of {', '.join(get_args(Kernel))}")
         if self.threads < 1:
             raise EverspikeError("threads must be at least 1")
-        graph = to_graph(self.network)
-        vars(self).update(path=path, _graph=graph, _plan=pack(graph, LAYOUTS[path], self.kernel))
+        vars(self).update(path=path, plan=pack(self.network, LAYOUTS[path], self.kernel))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of a plan would not be aligned, and may be for another CPU."""
@@ -67,7 +64,7 @@ class Engine:
     def run(self, inputs: np.ndarray, count: bool = False) -> Activity:
         """Run uint8 (sample, frame, height, width, channel). `count` asks for spike counts too."""
         inputs = self.checked(inputs, batch=True)
-        products = np.empty((len(inputs), self._graph.feature_count), np.int32)
+        products = np.empty((len(inputs), self.network.feature_count), np.int32)
         places, channels = self._counting if count else (NOTHING, 0)
         spikes = np.zeros((len(inputs), channels), np.int64)
         team = self._team if len(inputs) == 1 else 1
@@ -80,11 +77,11 @@ class Engine:
 
     def trace(self, sample: np.ndarray) -> list[np.ndarray]:
         """Each firing layer's spikes for one sample, as uint8 (step, height, width, channel)."""
-        network, sample = self._graph, self.checked(sample, batch=False)
+        network, sample = self.network, self.checked(sample, batch=False)
         sizes = {n: network.steps * network.signals[n].size for n in network.layers}
         starts, spikes = offsets(sizes), np.empty(sum(sizes.values()), np.uint8)
         products = np.empty(network.feature_count, np.int32)
-        self.execute(self._team, sample, products, self.places(trace=starts), NOTHING, spikes)
+        self.execute(self._team, sample, products, self.plan.places(trace=starts), NOTHING, spikes)
         return [
             spikes[starts[n] : starts[n] + size].reshape(-1, *network.signals[n].shape)
             for n, size in sizes.items()
@@ -93,14 +90,14 @@ class Engine:
     def steps(self, sample: np.ndarray) -> Iterator[np.ndarray]:
         """One sample's products so far after each step. A step runs only when it is asked for."""
         frames, plan = self.checked(sample, batch=False).copy(), self._stepping
-        features, memory = self._graph.feature_count, aligned(_core.memory_bytes(plan, 1))
+        features, memory = self.network.feature_count, aligned(_core.memory_bytes(plan, 1))
 
         def advance(done: int) -> np.ndarray:
             products = np.empty(features, np.int32)
             _core.step(plan, memory, done, frames[done % len(frames)], products)
             return products
 
-        return (advance(done) for done in range(self._graph.steps))
+        return (advance(done) for done in range(self.network.steps))
 
     def share_out(self, function: Callable[..., Any], *batches: np.ndarray) -> list[Any]:
         """Call `function` on each thread's share of the batches."""
@@ -118,19 +115,12 @@ class Engine:
         try:
             memory = self._spare.pop()
         except IndexError:
-            memory = aligned(_core.memory_bytes(self._plan.data, self._team))
-        _core.run(self._plan.data, memory, team, *arguments)
+            memory = aligned(_core.memory_bytes(self.plan.data, self._team))
+        _core.run(self.plan.data, memory, team, *arguments)
         self._spare.append(memory)
 
-    def places(self, **starts: dict[int, int]) -> np.ndarray:
-        """Where each operation's records go, from the starts of some signals' "counts", "trace"
-        and "maps"."""
-        records = [starts.get(name, {}) for name in ("counts", "trace", "maps")]
-        found = [[each.get(n, -1) for each in records] for n in self._plan.outputs]  # type: ignore[arg-type]
-        return np.array(found, np.int64)
-
     def checked(self, values: np.ndarray, batch: bool) -> np.ndarray:
-        source = self._graph.input
+        source = self.network.input
         if not isinstance(values, np.ndarray) or values.dtype != np.uint8:
             raise InputError("the network's input must be a uint8 array")
         if (values.shape[1:] if batch else values.shape) != source.shape:
@@ -142,18 +132,18 @@ class Engine:
 
     @cached_property
     def _counting(self) -> tuple[np.ndarray, int]:
-        channels = {n: self._graph.signals[n].shape[2] for n in self._graph.layers}
-        return self.places(counts=offsets(channels)), sum(channels.values())
+        channels = {n: self.network.signals[n].shape[2] for n in self.network.layers}
+        return self.plan.places(counts=offsets(channels)), sum(channels.values())
 
     @cached_property
     def _stepping(self) -> np.ndarray:
-        if self._graph.steps == 1:
-            return self._plan.data
-        return pack(self._graph, LAYOUTS[self.path or ""], self.kernel, span=1).data
+        if self.network.steps == 1:
+            return self.plan.data
+        return pack(self.network, LAYOUTS[self.path or ""], self.kernel, span=1).data
 
     @cached_property
     def _team(self) -> int:
         """How many threads share one sample."""
-        network = self._graph
+        network = self.network
         updates = network.steps * sum(network.signals[n].size for n in network.layers)
         return min(self.threads, MOST_TEAM) if updates >= TEAM_UPDATES else 1
