@@ -9,6 +9,7 @@ import numpy as np
 
 from everspike.answers import Prediction
 from everspike.inputs import Sample
+from everspike.studio import thumbnails
 from everspike.studio.activity import activity
 from everspike.studio.shared_model import SharedModel
 
@@ -29,21 +30,24 @@ class Answerer:
         model, windows = self._shared.current().model, list(prepared)
         found = [Prediction("", 0.0, False)] * len(windows)
         if model.classes:
-            found = model.classify(windows, top=TOP)
+            found = model.state.bank.decide(model.extractor.features(windows), TOP)
         self._recent.extendleft(zip((each.score for each in found), windows, strict=True))
         return found
 
-    def described(self, answer: Prediction, metered: bool = True) -> dict[str, Any]:
+    def described(self, answer: Prediction, metered: bool, pictured: bool) -> dict[str, Any]:
+        model, found = self._shared.current().model, asdict(answer)
         frames = next((frames for score, frames in self._recent if score == answer.score), None)
-        if frames is None or not metered:
-            return asdict(answer)
-        return {**asdict(answer), "activity": activity(self._shared.current().model, frames)}
+        if frames is not None and metered:
+            found["activity"] = activity(model, frames)
+        if frames is not None and pictured:
+            found["picture"] = thumbnails.inline(frames, model.state.format)
+        return found
 
-    def answers(self, sample: Sample, metered: bool) -> dict[str, Any]:
-        """One answer, or one for each thing in a long recording. Only the first is `metered`."""
+    def answers(self, sample: Sample, metered: bool, pictured: bool) -> dict[str, Any]:
+        """One answer, or one for each thing in a long recording, with extras for the first."""
         found: list[dict[str, Any]] = []
         for answer in self._shared.current().model.state.format.answers(sample, self.classify):
             if len(found) == MOST_ANSWERS:
                 return {"answers": found, "more": True}
-            found.append(self.described(answer, metered and not found))
+            found.append(self.described(answer, metered and not found, pictured and not found))
         return {"answers": found}

@@ -44,7 +44,7 @@ class Listener:
         try:
             form = shared.current().model.state.format
             for word in form.detect(self._arriving(), answerer.classify):
-                self._words.append(answerer.described(word))
+                self._words.append(answerer.described(word, metered=True, pictured=False))
         except Exception as error:  # It is raised again in the request that waits.
             self._replies.put(Gone() if isinstance(error, Empty) else error)
 

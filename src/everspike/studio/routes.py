@@ -1,7 +1,6 @@
 """The page's requests, each a call or two of `Model`. Samples are a request's files, and all
 else is in its query."""
 
-import base64
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,9 @@ from flask import Blueprint, Flask, Response, current_app, jsonify, request, sen
 from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from everspike.bank import digest
-from everspike.decoders.names import class_name
 from everspike.errors import EverspikeError, InputError
 from everspike.model import charts
-from everspike.studio import downloads, guard, uploads, wording
+from everspike.studio import downloads, guard, thumbnails, uploads, wording
 from everspike.studio.answering import Answerer
 from everspike.studio.listeners import Listeners
 from everspike.studio.overview import overview
@@ -66,7 +64,7 @@ def kept() -> Response:
 @api.post("/predict")
 def predict() -> Reply:
     with uploads.sample() as sample:
-        return Answerer(_shared()).answers(sample, _flag("metered"))
+        return Answerer(_shared()).answers(sample, _flag("metered"), _flag("pictured"))
 
 
 @api.post("/listen")
@@ -79,15 +77,13 @@ def listen() -> Reply:
 @api.post("/learn")
 def learn() -> Reply:
     """The pictures go only to the tab that sent the samples."""
-    name, form, pictures = request.args["name"], _shared().current().model.state.format, {}
+    name, form = request.args["name"], _shared().current().model.state.format
     with uploads.samples() as samples:
-        for frames in (frames for sample in samples for frames in form.examples(sample)):
-            content, media_type = charts.picture(frames, form)
-            encoded = base64.b64encode(content).decode()
-            pictures[digest(frames).hex()] = f"data:{media_type};base64,{encoded}"
+        examples = (frames for sample in samples for frames in form.examples(sample))
+        pictures = {digest(each).hex(): thumbnails.inline(each, form) for each in examples}
         with _shared().changing() as model:
             added = model.learn(name, samples, keep=_flag("keep"))
-    return _done(name=class_name(name), added=added, pictures=[*pictures.items()])
+    return _done(added=added, pictures=[*pictures.items()])
 
 
 @api.post("/feedback")
