@@ -38,7 +38,8 @@ def feeds(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(feeds):
-    assert (chromium := shutil.which("chromium")), "these tests need: apt-get install chromium"
+    chromium = shutil.which("chromium")
+    assert chromium, "these tests need: apt-get install chromium"
     flags = [
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-video-capture={feeds / 'camera.y4m'}",
@@ -298,7 +299,10 @@ def test_dropping_calibrating_and_forgetting_beside_other_writers(
     drop(page.locator("#unknown"), strangers)
     expect(page.locator("#outlook")).to_contain_text("the background")
     answers = everspike.load(model_file).predict(strangers)
-    drop(page.locator("#stage"), [next(p for p, a in zip(strangers, answers, strict=True) if not a.known)])
+    drop(
+        page.locator("#stage"),
+        [next(p for p, a in zip(strangers, answers, strict=True) if not a.known)],
+    )
     expect(page.locator("#label")).to_have_text("Unknown")
 
     press(card(page, "six"), "Forget")
@@ -327,5 +331,8 @@ def test_a_denied_camera_and_a_missing_microphone_are_explained(page, visit, mod
 
 def test_it_listens_on_loopback_and_says_if_the_port_is_taken(model_file):
     with server_for(create_app(model_file), 0) as server:
-        assert (server.socket.family, server.socket.getsockname()[0]) == (socket.AF_INET, "127.0.0.1")
+        assert (server.socket.family, server.socket.getsockname()[0]) == (
+            socket.AF_INET,
+            "127.0.0.1",
+        )
         assert "is in use" in refusal("studio", model_file, "--port", server.port)

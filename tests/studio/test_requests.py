@@ -78,7 +78,7 @@ def test_an_answer_is_the_models_with_the_spikes_of_the_reference(tab, model):
     assert [*map(tuple, answer["others"])] == [*expected.others]
 
     frames = model.state.format.prepare(drawing(1, 7))
-    spikes = reference.run(model.state.running, frames[None], count=True).spikes[0]
+    spikes = reference.run(model.state.running, frames[None]).spikes[0]
     layers, cost = answer["activity"]["layers"], answer["activity"]["cost"]
     assert [layer["spikes"] for layer in layers] == [spikes[:12].sum(), spikes[12:].sum()]
     fired = model.extractor.engine.trace(frames)[0].any((0, 3))

@@ -45,5 +45,7 @@ class SharedModel:
         try:
             status = self.path.stat()
         except FileNotFoundError:
-            raise ModelError(f"{self.path}: no such model file: `everspike new` makes one") from None
+            raise ModelError(
+                f"{self.path}: no such model file: `everspike new` makes one"
+            ) from None
         return f"{status.st_ino:x}-{status.st_size:x}-{status.st_mtime_ns:x}"
