@@ -45,6 +45,8 @@ def browser(feeds):
         f"--use-file-for-fake-video-capture={feeds / 'camera.y4m'}",
         f"--use-file-for-fake-audio-capture={feeds / 'microphone.wav'}",
         "--deny-permission-prompts",
+        "--disable-gpu",  # Emulating one takes most of a small machine.
+        "--disable-software-rasterizer",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
@@ -276,7 +278,7 @@ def test_dropping_calibrating_and_forgetting_beside_other_writers(
     page, visit, model_file, tmp_path
 ):
     def drop(target, pictures):
-        files = page.evaluate_handle(
+        files = target.page.evaluate_handle(
             """(contents) => {
                 const transfer = new DataTransfer();
                 for (const bytes of contents)

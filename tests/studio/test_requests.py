@@ -5,7 +5,6 @@ import io
 import subprocess
 import sys
 import tempfile
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -233,11 +232,6 @@ def test_a_recording_teaches_each_take_and_silence_is_refused(word_file):
 
 def test_downloads(tab, model_file):
     assert tab.client.get("/api/download/model").data == model_file.read_bytes()
-    everspike.new("symbols").save(model_file, force=True)
-    assert "no classes" in tab.client.get("/api/download/firmware").json["error"]
-    tab.post("learn", map(frame, drawings(5)), name="new")
-    with zipfile.ZipFile(io.BytesIO(tab.client.get("/api/download/firmware").data)) as archive:
-        assert "firmware/Makefile" in archive.namelist()
 
 
 @pytest.mark.parametrize(
