@@ -42,16 +42,16 @@ READING = [
 WRITING = [
     Case("learn {few}", "model.learn('new', few)", "learn --name new in/few"),
     Case("learn {many}", "model.learn_classes(classes)", "learn in/many"),
-    Case("forget a class", "model.forget('1')", "forget 1"),
+    Case("forget a class", "model.forget('t1')", "forget t1"),
     Case(
         "feedback on {few}",
-        "model.feedback(few, '0', right=True)",
-        "feedback in/few --label 0 --right",
+        "model.feedback(few, 't0', right=True)",
+        "feedback in/few --label t0 --right",
     ),
     Case(
         "feedback on {many}",
-        "model.feedback(many, '0', right=False)",
-        "feedback in/many --label 0 --wrong",
+        "model.feedback(many, 't0', right=False)",
+        "feedback in/many --label t0 --wrong",
     ),
     Case("adapt to {many}", "model.adapt(drifted)", "adapt in/drifted"),
     Case(
@@ -95,7 +95,7 @@ def time_cases(subject: Subject, inputs: Path, interface: str, terms: Terms) -> 
     kind, rows = subject.model.state.format.kind, []
     counts = {part: len([*inputs.glob(f"{part}/**/*.*")]) for part in ("few", "many", "untaught")}
     one, large = (
-        f"in/{next(inputs.glob(p)).relative_to(inputs)}" for p in ("few/0/0.*", "large.*")
+        f"in/{next(inputs.glob(p)).relative_to(inputs)}" for p in ("few/t0/0.*", "large.*")
     )
     cases = [
         case

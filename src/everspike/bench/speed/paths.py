@@ -35,7 +35,7 @@ def measure(store: Store, subjects: list[Subject], terms: Terms) -> Result:
                 setup = SETUP.format(model=str(model.resolve()), path=path, threads=terms.threads)
                 for side in both.values():
                     side.ask(setup=setup, timed="run(inputs[0])")
-                turns = sides.take_turns(both, turn, 2 * terms.rounds, patience=2)
+                turns = sides.take_turns(both, turn, 2 * terms.rounds)
                 found[path] = {
                     name: each and 1000 * each["seconds"] / len(inputs)
                     for name, each in turns.items()

@@ -16,9 +16,8 @@ from everspike.bench.report import Result
 from everspike.errors import InputError
 from everspike.progress import log
 
-LEAST_TURNS = 3
-CASE_SECONDS = 1.0
-"""After the least number of turns, a case gets more only until it has taken this long."""
+TURNS, SECONDS, MOST_SECONDS = 3, 1.0, 4.0
+"""A case ends early once it has had that many turns and seconds, or else the most seconds."""
 
 
 class Side:
@@ -80,14 +79,14 @@ def opened(against: Path | None, folder: Path, bytecode: Path) -> Iterator[dict[
 
 
 def take_turns(
-    sides: dict[str, Side], turn: Callable[[Side], Result], rounds: int, patience: float = 1
+    sides: dict[str, Side], turn: Callable[[Side], Result], rounds: int
 ) -> dict[str, Result | None]:
     """Each side's median figures, or None for one that cannot do it."""
     found: dict[str, list[Result]] = {name: [] for name in sides}
     able = dict(sides)
     for number in range(rounds):
         spent = sum(each["seconds"] for turns in found.values() for each in turns)
-        if number >= LEAST_TURNS and spent > CASE_SECONDS * patience:
+        if spent > (SECONDS if number >= TURNS else MOST_SECONDS):
             break
         for name, side in list(able.items()):
             answer = turn(side)

@@ -1,6 +1,6 @@
 """Small and large inputs for timing the device features, made from a subject's own samples.
 
-taught/CLASS/  five examples of up to 20 classes, named by number, for the model to learn first
+taught/CLASS/  five examples of up to 20 classes, named t0, t1..., for the model to learn first
 few/CLASS/     five other samples of one class
 many/CLASS/    up to 25 other samples of each class
 drifted/       those as a drifted sensor gives them, or for events as CSV
@@ -96,11 +96,11 @@ def lay_out(folder: Path, model: Path, data: Path) -> None:
         raise InputError(f"{data}: timing needs three classes of {2 * SHOTS} samples")
     names = list(full)[: min(CLASSES, len(full) - max(1, len(full) // 5))]
     others = [path for name in full if name not in names for path in full[name][:EACH]]
-    parts = {"untaught": others[:UNTAUGHT], "few/0": full[names[0]][SHOTS : 2 * SHOTS]}
+    parts = {"untaught": others[:UNTAUGHT], "few/t0": full[names[0]][SHOTS : 2 * SHOTS]}
     for number, name in enumerate(names):
         parts |= {
-            f"taught/{number}": full[name][:SHOTS],
-            f"many/{number}": full[name][SHOTS:][:EACH],
+            f"taught/t{number}": full[name][:SHOTS],
+            f"many/t{number}": full[name][SHOTS:][:EACH],
         }
     for part, paths in parts.items():
         (folder / part).mkdir(parents=True)
