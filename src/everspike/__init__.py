@@ -5,6 +5,7 @@ from everspike.errors import EverspikeError, InputError, ModelError
 from everspike.fleet import merge, rebase
 from everspike.model import Model, editing, load
 from everspike.starters import new
+from everspike.studio import studio
 from everspike.version import __version__
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "merge",
     "new",
     "rebase",
+    "studio",
 ]

@@ -15,6 +15,7 @@ from everspike.version import __version__
 COMMANDS = {
     "new": "teaching",
     "train": "workstation",
+    "studio": "studio",
     "learn": "teaching",
     "calibrate": "calibrating",
     "predict": "predicting",
