@@ -1,0 +1,1 @@
+"""The commands that remake the starters: `python -m everspike.recipes.NAME --help`."""

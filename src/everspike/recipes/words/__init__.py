@@ -1,0 +1,1 @@
+"""How the `words` and `words-tiny` starters are made."""
