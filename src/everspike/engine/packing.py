@@ -10,7 +10,7 @@ import numpy as np
 
 from everspike.engine.fusing import Fusion, Kind, Operation
 from everspike.engine.memory import Lifetime, aligned, place
-from everspike.engine.weights import Layout, round_up, ungrouped
+from everspike.engine.weights import Constant, Layout, round_up, ungrouped
 from everspike.errors import ModelError
 from everspike.graph import Conv, Fire, Network, Signal, SpikeProduct
 from everspike.graph.pool import Pool
@@ -62,7 +62,7 @@ class _Packer:
         fusion = Fusion(network, span)
         self.network, self.layout, self.kernel, self.span = network, layout, kernel, span
         self.operations, self.signals = fusion.operations, fusion.signals
-        self.constants: dict[int, np.ndarray] = {}
+        self.constants: dict[int, Constant] = {}
         self.size = self._whole(_HEADER.size + _OPERATION.size * len(self.operations))
         self.memory = layout.vector  # An offset of 0 stands for none.
 
@@ -93,11 +93,12 @@ class _Packer:
             raise ModelError("the network needs more than 2 GB of working memory")
         return offset
 
-    def _store(self, array: np.ndarray) -> int:
-        offset, self.size = self.size, self.size + self._whole(array.nbytes)
+    def _store(self, part: np.ndarray | Constant) -> int:
+        constant = part if isinstance(part, Constant) else Constant(part)
+        offset, self.size = self.size, self.size + self._whole(constant.array.nbytes)
         if self.size >= MOST_BYTES:
             raise ModelError("the network's weights take more than 2 GB")
-        self.constants[offset] = array
+        self.constants[offset] = constant
         return offset
 
     def _float_bytes(self, signal: Signal) -> int:
@@ -232,10 +233,9 @@ class _Packer:
         sizes = network.feature_count, self.memory, self.cleared
         own = MAGIC, len(data), self.layout.code, len(self.operations)
         start = _HEADER.pack(*own, *timing, *sizes, *readout) + operations
-        self.constants[0] = np.frombuffer(start, np.uint8)
-        while self.constants:
-            offset, array = self.constants.popitem()
-            data[offset : offset + array.nbytes].view(array.dtype).reshape(array.shape)[...] = array
+        data[: len(start)] = np.frombuffer(start, np.uint8)
+        for offset, constant in self.constants.items():
+            constant.write(data[offset : offset + constant.array.nbytes])
         data.flags.writeable = False
         return Plan(data, tuple(op.output for op in self.operations))
 

@@ -1,9 +1,11 @@
 """Lay weights and each channel's constants out for one path's kernels."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from everspike.engine import _core
 from everspike.errors import ModelError
 from everspike.graph import Conv
 
@@ -39,6 +41,21 @@ def ungrouped(conv: Conv) -> np.ndarray:
     return (conv.weight[:, :, None] * groups[:, None]).reshape(rows, columns, -1, outputs)
 
 
+class Constant(NamedTuple):
+    """An array for a plan. It is arranged as it is written there, so that no copy is made."""
+
+    array: np.ndarray
+    run: int = 0
+    """If not 0, each four runs of this many bytes are interleaved."""
+    flips: int = 0
+    """The bits to flip in each word after that."""
+
+    def write(self, room: np.ndarray) -> None:
+        room.view(self.array.dtype).reshape(self.array.shape)[...] = self.array
+        if self.run:
+            _core.interleave(room, self.run, self.flips)
+
+
 @dataclass(frozen=True)
 class Layout:
     """What packing needs to know of a path. c/plan.h defines pairs and blocks."""
@@ -66,7 +83,7 @@ class Layout:
         tiles = -(-blocks // TILE_BLOCKS)
         return tiles, TILE_BLOCKS if self.is_scalar else -(-blocks // tiles)
 
-    def events(self, weight: np.ndarray) -> np.ndarray:
+    def events(self, weight: np.ndarray) -> Constant:
         """(tile, input, channel within the tile), from a weight with four axes.
 
         A scalar path's inputs run as in the graph, and each weight is plus 128. Otherwise they run
@@ -76,27 +93,27 @@ class Layout:
         tiles, blocks = self.tiling(weight.shape[-1])
         weight = padded(weight, 3, tiles * blocks * self.vector).view(np.uint8)
         if self.is_scalar:
-            return weight.reshape(-1, tiles, blocks * self.vector).swapaxes(0, 1) ^ 128
-        vectors = weight.reshape(*weight.shape[:3], tiles, blocks, 4, -1)
-        return _words(np.moveaxis(vectors.transpose(3, 1, 0, 2, 4, 5, 6), 5, 0), 0x00800080)
+            return Constant(weight.reshape(-1, tiles, blocks * self.vector).swapaxes(0, 1) ^ 128)
+        tiled = weight.reshape(*weight.shape[:3], tiles, -1).transpose(3, 1, 0, 2, 4)
+        return Constant(tiled, self.vector // 4, 0x00800080)
 
-    def dense(self, weight: np.ndarray) -> np.ndarray:
+    def dense(self, weight: np.ndarray) -> Constant:
         """(pair, row, group, channel, input within the group), with four inputs to a group."""
         rows = padded(padded(weight.reshape(len(weight), -1, weight.shape[3]), 1, 4), 2, self.pair)
-        groups = rows.view(np.uint8).reshape(-1, 4, rows.shape[2] // self.pair, self.pair)
-        return _words(groups.transpose(1, 2, 0, 3))
+        pairs = np.ascontiguousarray(rows).view(f"V{self.pair}")
+        return Constant(pairs.transpose(2, 0, 1), self.pair)
 
-    def depthwise(self, weight: np.ndarray) -> np.ndarray:
+    def depthwise(self, weight: np.ndarray) -> Constant:
         """(pair, phase, stack, column, channel, row within the stack): see c/depthwise.h."""
         if self.is_scalar:
-            return weight
+            return Constant(weight)
         weight = padded(weight[:, :, 0], 2, self.pair)
         rows, columns, channels = weight.shape
         phases = np.zeros((4, round_up(rows + 3, 4), columns, channels), np.int8)
         for phase in range(4):
             phases[phase, phase : phase + rows] = weight
-        stacks = phases.view(np.uint8).reshape(4, -1, 4, columns, channels // self.pair, self.pair)
-        return _words(stacks.transpose(2, 4, 0, 1, 3, 5))
+        stacks = phases.view(f"V{self.pair}").reshape(4, -1, 4, columns, channels // self.pair)
+        return Constant(stacks.transpose(4, 0, 1, 3, 2), self.pair)
 
     def start(self, weight: np.ndarray, zero: int) -> np.ndarray:
         """The int32 that each sum starts from, which makes up for inputs stored plus `zero`."""
@@ -112,14 +129,3 @@ class Layout:
             if part is not None:
                 row[:channels] = part
         return table.reshape(len(parts), -1, self.pair).swapaxes(0, 1)
-
-
-def _words(planes: np.ndarray, flips: int = 0) -> np.ndarray:
-    """Interleave four planes of bytes, which is quicker by plane than as one transposition."""
-    result = np.empty((*planes.shape[1:], 4), np.uint8)
-    for index, plane in enumerate(planes):
-        result[..., index] = plane
-    words = result.view("<u4")
-    if flips:
-        words ^= flips
-    return words

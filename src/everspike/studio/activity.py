@@ -26,7 +26,7 @@ def activity(model: Model, frames: np.ndarray) -> dict[str, Any]:
     model.extractor.features([frames], meter)
     report = energy_report(model.state, meter.costs())
     layers = [
-        {"spikes": row["spikes"], "rate": row["firing_rate"], **_map(meter._traffic(index).spikes)}
+        {"spikes": row["spikes"], "rate": row["firing_rate"], **_map(meter.traffic(index).spikes)}
         for index, row in zip(meter.network.layers, report["layers"], strict=False)
     ]
     return {"layers": layers, "cost": report["prediction"], "estimate": report["estimate"]}

@@ -126,9 +126,36 @@ static PyObject *step(PyObject *module, PyObject *args) {
     return release(valid, views, VIEWS);
 }
 
+/* Byte i of each of four runs goes to word i. */
+static inline void interleave_runs(uint8_t *bytes, size_t count, const size_t run, uint32_t flips) {
+    for (uint8_t *end = bytes + count; bytes < end; bytes += 4 * run) {
+        uint32_t words[32];
+        for (size_t i = 0; i < run; i++)
+            words[i] = flips ^ (bytes[i] | bytes[run + i] << 8 | bytes[2 * run + i] << 16 |
+                                (uint32_t)bytes[3 * run + i] << 24);
+        memcpy(bytes, words, 4 * run);
+    }
+}
+
+static PyObject *interleave(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    unsigned int run, flips;
+    if (!PyArg_ParseTuple(args, "w*II", &view, &run, &flips)) return NULL;
+    bool valid = check(1 <= run && run <= 32 && view.len % (4 * run) == 0, "the runs do not fit");
+    /* The compiler vectorises a constant length. */
+    if (valid && run == 32)
+        interleave_runs(view.buf, view.len, 32, flips);
+    else if (valid && run == 16)
+        interleave_runs(view.buf, view.len, 16, flips);
+    else if (valid)
+        interleave_runs(view.buf, view.len, run, flips);
+    return release(valid, &view, 1);
+}
+
 static PyMethodDef METHODS[] = {
     {"paths", paths, METH_NOARGS, "The layout and dot cost of each path of this CPU, best first."},
     {"memory_bytes", memory_bytes, METH_VARARGS, "The working memory of a plan for some threads."},
+    {"interleave", interleave, METH_VARARGS, "Turn each four runs of bytes into words, in place."},
     {"run", run, METH_VARARGS, "Fill the products, and each record that is not empty."},
     {"step", step, METH_VARARGS, "Run one step after those done, and write the products so far."},
     {NULL},

@@ -14,12 +14,21 @@
 /* Windows that the dense kernels work on at once, and the largest input that a `small` dot4 takes,
    with 0 if there is no such thing. */
 enum { DENSE_ROWS = 4, SMALL_PEAK = 0 };
+#ifdef __SSE2__
+#define DOT_COST 1.4f
+#else
 #define DOT_COST 3.5f
+#endif
 
 /* Add to each lane its four signed weights times the four unsigned bytes of `inputs`. */
 INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
+#ifdef __SSE2__
+    return sums + (u32v)_mm_madd_epi16((__m128i)(inputs & 255), (__m128i)low_bytes(weights)) +
+           (u32v)_mm_madd_epi16((__m128i)(inputs >> 8), (__m128i)high_bytes(weights));
+#else
     u16v even = (inputs & 255) * low_bytes(weights), odd = (inputs >> 8) * high_bytes(weights);
     return sums + low_words(even) + high_words(even) + low_words(odd) + high_words(odd);
+#endif
 }
 
 #include "vector_kernels.h"
