@@ -37,7 +37,8 @@ def whitened(readout: Readout, groups: Sequence[np.ndarray]) -> Head:
     centre = means.mean(0) * max(1 - 2 / len(means), 0)
     labels = np.repeat(np.arange(len(groups)), [*map(len, groups)])
     axes, factors = whitening.fit(np.concatenate(groups), labels, RANK, None)
-    return Head.plain(readout.scale, readout.bias - centre).damped(axes, 1 - factors)
+    head, worth = Head.plain(readout.scale, readout.bias - centre), factors < 0.999
+    return head.damped(axes[worth], 1 - factors[worth]) if worth.any() else head
 
 
 def with_rivals(bank: Bank, others: Sequence[np.ndarray]) -> Head:

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from everspike.assemble import heads
-from everspike.assemble.validation import FOLDS, Fit, Folds, Groups, Validation, examples
+from everspike.assemble.validation import FOLDS, WRONG, Fit, Folds, Groups, Validation, examples
 from everspike.bank import Bank, Records
 from everspike.graph import Readout
 
 FEWEST_REPEATS = 8
 """Examples beyond the first of each class that whitening needs."""
-JUDGED_RATES = 0.02, 0.05, 0.1, 0.2
+JUDGED_RATES = 0.02, 0.05, 0.1, 0.2, 0.5, 1.0
 """The false accepts at which two heads are compared."""
 RIVAL_WEIGHT = 0.5
 
@@ -48,29 +48,28 @@ def _things(bank: Bank, readout: Readout, negatives: Mapping[str, Records]) -> G
     return named + heads.clustered(head, np.concatenate(loose), FOLDS)
 
 
-def _is_better(trial: Validation, best: Validation) -> bool:
-    """In hits over a range of false accepts, by more than the standard error."""
+def _is_better(trial: Validation, best: Validation, errors: float) -> bool:
+    """In hits over a range of false accepts, by more than so many standard errors."""
 
     def merit(found: Validation) -> np.ndarray:
         if not len(found.strangers):
-            return np.zeros(len(found.hits))
+            return (found.hits > WRONG).astype(float)
         return np.mean([found.hits >= found.threshold(rate) for rate in JUDGED_RATES], 0)
 
     gains = merit(trial) - merit(best)
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+    return bool(gains.mean() > errors * gains.std() / np.sqrt(len(gains)))
 
 
 def _chosen(bank: Bank, readout: Readout, others: Groups) -> tuple[Bank, Validation]:
-    """The best head, and rivals if they help. Features that training has not whitened nearly
-    always gain from it, so there the burden of proof is the other way round."""
-    fits: list[Fit] = [lambda _: heads.plain(readout), partial(heads.whitened, readout)]
-    first, second = (
-        Folds(bank, others, fit) for fit in fits[:: -1 if readout.weight is None else 1]
-    )
-    folds, weight, best = first, 0.0, first.validate(0)
-    if _is_better(trial := second.validate(0), best):
-        folds, best = second, trial
-    if others and _is_better(trial := folds.validate(RIVAL_WEIGHT), best):
+    """Features that training has whitened keep their head unless a new one is clearly better.
+    Others always gain from one, and on a few examples the comparison could only mislead."""
+    folds, weight = Folds(bank, others, partial(heads.whitened, readout)), 0.0
+    best = folds.validate(0)
+    if readout.weight is not None:
+        trained = Folds(bank, others, lambda _: heads.plain(readout))
+        if not _is_better(best, trial := trained.validate(0), errors=1):
+            folds, best = trained, trial
+    if others and _is_better(trial := folds.validate(RIVAL_WEIGHT), best, errors=0):
         weight, best = RIVAL_WEIGHT, trial
     return folds.whole(weight), best
 

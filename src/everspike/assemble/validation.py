@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from everspike.assemble import heads
 from everspike.bank import Bank, Head
 
 FOLDS = 5
+THING_FOLDS = 10
+"""A head that lacks a fifth of the untaught things would pass twice as many as the whole one."""
 MOST_SPARED = 2000
 """Of the examples that are held out in turn."""
 LOOK_ALIKES = 0.25
@@ -21,6 +23,9 @@ WRONG = -2.0
 Groups = Sequence[np.ndarray]
 """The integer features of several things, an array for each."""
 Fit = Callable[[Groups], Head]
+Held = Sequence[tuple[str, bytes]]
+"""Examples, by class and digest."""
+Item = TypeVar("Item")
 
 
 def threshold_for(untaught: np.ndarray, passing: float) -> float:
@@ -79,7 +84,8 @@ def examples(bank: Bank, names: Sequence[str]) -> Groups:
 
 
 class Folds:
-    """Untaught things are held out whole: a head that saw one of a thing's samples knows the rest.
+    """Examples, classes and untaught things, each held out in turn. A thing is held out whole,
+    as a head that saw one of its samples knows the rest.
 
     Without `fit` the bank keeps its head, its rivals and its gain.
     """
@@ -90,37 +96,42 @@ class Folds:
         most = max(MOST_SPARED // len(bank.classes), 1)
         held = [(n, mark) for n in bank.names for mark in sorted(bank[n].examples)[:most]]
         spare = [(name, mark) for name, mark in held if bank[name].count > 1]
-        self._taught = [self._without_examples(spare[n::FOLDS], n) for n in range(FOLDS)]
-        parts = [bank.names[n::FOLDS] for n in range(FOLDS)] if len(bank.classes) > 1 else []
-        self._untaught = [self._without_classes({*names}, held) for names in parts if names]
+        self._examples = [*map(self._without_examples, _dealt(spare, FOLDS))]
+        classes = _dealt(bank.names, FOLDS) if len(bank.classes) > 1 else []
+        self._classes = [self._without_classes({*names}, held) for names in classes]
+        self._things = [*map(self._without_things, _dealt(range(len(others)), THING_FOLDS))]
         self._noise = bank.calibration.noise
         if fit is not None:
-            found = [noise(*each[:3]) for each in self._taught if len(each.features)]
-            self._noise = float(np.mean(found))
+            self._noise = float(np.mean([noise(*each[:3]) for each in self._examples]))
 
-    def _asked(self, bank: Bank, held: Sequence[tuple[str, bytes]], others: Groups) -> _Asked:
+    def _fitted(self, bank: Bank, names: Sequence[str], others: Groups) -> Bank:
+        if self._fit is None:
+            return bank
+        return replace(bank, head=self._fit([*examples(bank, names), *others]))
+
+    def _asked(self, bank: Bank, held: Held) -> _Asked:
         features = np.array([self._bank[name].examples[mark] for name, mark in held], np.int64)
         columns = np.array([self._columns[name] for name, _ in held], np.intp)
-        return _Asked(bank, features.reshape(-1, bank.head.size), columns, others)
+        return _Asked(bank, features.reshape(-1, bank.head.size), columns, self._others)
 
-    def _without_examples(self, held: Sequence[tuple[str, bytes]], fold: int) -> _Asked:
+    def _without_examples(self, held: Held) -> _Asked:
         marks: dict[str, list[bytes]] = {}
         for name, mark in held:
             marks.setdefault(name, []).append(mark)
         bank = self._bank.with_classes({n: self._bank[n].without(marks[n]) for n in marks})
-        others = [group for place, group in enumerate(self._others) if place % FOLDS != fold]
-        if self._fit is not None:
-            bank = replace(bank, head=self._fit([*examples(bank, bank.names), *others]))
-        return self._asked(bank, held, others)
+        return self._asked(self._fitted(bank, bank.names, self._others), held)
 
-    def _without_classes(self, names: set[str], held: Sequence[tuple[str, bytes]]) -> _Asked:
+    def _without_classes(self, names: set[str], held: Held) -> _Asked:
         """Only the head is without them. A centre that they helped to fit would push them away
         from the other classes."""
-        bank = self._bank
-        if self._fit is not None:
-            rest = [name for name in bank.names if name not in names]
-            bank = replace(bank, head=self._fit([*examples(bank, rest), *self._others]))
-        return self._asked(bank, [each for each in held if each[0] in names], self._others)
+        rest = [name for name in self._bank.names if name not in names]
+        bank = self._fitted(self._bank, rest, self._others)
+        return self._asked(bank, [each for each in held if each[0] in names])
+
+    def _without_things(self, places: Sequence[int]) -> _Asked:
+        rest = [group for place, group in enumerate(self._others) if place not in places]
+        features = np.concatenate([self._others[place] for place in places])
+        return _Asked(self._fitted(self._bank, self._bank.names, rest), features, np.empty(0), rest)
 
     def _ready(self, bank: Bank, others: Groups, rival_weight: float) -> Bank:
         if self._fit is None:
@@ -131,18 +142,20 @@ class Folds:
 
     def whole(self, rival_weight: float) -> Bank:
         """The bank with nothing held out."""
-        bank = self._bank
-        if self._fit is not None:
-            bank = replace(bank, head=self._fit([*examples(bank, bank.names), *self._others]))
+        bank = self._fitted(self._bank, self._bank.names, self._others)
         return self._ready(bank, self._others, rival_weight)
 
     def validate(self, rival_weight: float) -> Validation:
-        hits, negatives, stand_ins = ([np.empty(0, np.float32)] for _ in range(3))
-        for fold, asked in enumerate(self._taught):
-            bank = self._ready(asked.bank, asked.others, rival_weight)
-            hits.append(hits_and_stand_ins(bank.scores(asked.features), asked.columns)[0])
-            negatives += [bank.scores(group).max(1) for group in self._others[fold::FOLDS]]
-        for asked in self._untaught:
-            scores = self._ready(asked.bank, asked.others, rival_weight).scores(asked.features)
-            stand_ins.append(hits_and_stand_ins(scores, asked.columns)[1])
-        return Validation(*map(np.concatenate, (hits, negatives, stand_ins)))
+        def scores(asked: _Asked) -> np.ndarray:
+            return self._ready(asked.bank, asked.others, rival_weight).scores(asked.features)
+
+        found = (
+            [hits_and_stand_ins(scores(each), each.columns)[0] for each in self._examples],
+            [scores(each).max(1) for each in self._things],
+            [hits_and_stand_ins(scores(each), each.columns)[1] for each in self._classes],
+        )
+        return Validation(*(np.concatenate([np.empty(0, np.float32), *each]) for each in found))
+
+
+def _dealt(items: Sequence[Item], folds: int) -> list[Sequence[Item]]:
+    return [items[fold::folds] for fold in range(min(folds, len(items)))]

@@ -17,19 +17,26 @@ def _scatter(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return features - (sums / counts[:, None])[members]
 
 
+def _gram(rows: np.ndarray) -> np.ndarray:
+    """The smaller of the two products of `rows` with itself. They share their eigenvalues."""
+    return rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
+
+
 def _main_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal rows along which `rows` vary most, and the mean square along each."""
+    """Orthonormal rows along which `rows` vary most, and the mean square along each. Those
+    that `rows` do not span may be zero."""
+    squares, columns = np.linalg.eigh(_gram(rows))
+    squares, axes = np.maximum(squares[::-1][:most], 0), columns.T[::-1][:most]
     if len(rows) < rows.shape[1]:
-        _, strengths, axes = np.linalg.svd(rows, full_matrices=False)
-        return axes[:most], np.square(strengths[:most]) / len(rows)
-    squares, columns = np.linalg.eigh(rows.T @ rows)
-    return columns.T[::-1][:most], np.maximum(squares[::-1][:most], 0) / len(rows)
+        spanned = squares > 1e-6 * squares[0]
+        axes = axes @ rows / np.sqrt(np.where(spanned, squares, np.inf))[:, None]
+    return axes, squares / len(rows)
 
 
 def _shrinkage(scatter: np.ndarray, repeats: int) -> float:
     """By oracle approximating shrinkage (Chen et al. 2010): large if the scatter is much as white
     noise would give, as it is with few samples or features that training has whitened."""
-    gram = scatter @ scatter.T if len(scatter) < scatter.shape[1] else scatter.T @ scatter
+    gram = _gram(scatter)
     total, squares = float(gram.trace()) ** 2, float(np.square(gram, dtype=np.float64).sum())
     share = (squares + total) / ((repeats + 1) * (squares - total / scatter.shape[1]) + 1e-30)
     share = min(max(share, 0.2), 0.99)
