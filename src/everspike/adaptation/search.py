@@ -17,6 +17,10 @@ from everspike.progress import track
 
 FEWEST_SAMPLES = 40
 MOST_SAMPLES = 256
+RATE_BYTES = 8 << 20
+"""Of input. A large picture has so many positions that fewer of them show a channel's rate."""
+ASTRAY = 0.85
+"""A stage that leaves less than this share of the clarity is not worth deepening."""
 
 
 def _chosen(prepared: Iterable[np.ndarray]) -> list[np.ndarray]:
@@ -40,7 +44,8 @@ class _Probe:
 
     def rates(self, network: Network, depth: int) -> np.ndarray:
         part = network.first_layers(depth)
-        spikes = Engine(part, threads=self.threads).run(self.inputs, count=True).spikes
+        inputs = self.inputs[: max(RATE_BYTES // self.inputs[0].size, FEWEST_SAMPLES)]
+        spikes = Engine(part, threads=self.threads).run(inputs, count=True).spikes
         return spikes.mean(0) / part.capacity
 
     def products(self, adaptation: Adaptation | None) -> np.ndarray:
@@ -83,8 +88,11 @@ def find(
     current = trained if adaptation is None else probe.features(adaptation)
 
     stages = regulation.stages(probe.network, base_rates, probe.rates, len(samples))
-    listed = track(stages, "Adapting", 1 + len(regulation.depths(probe.network)))
-    trials: list[tuple[Adaptation | None, np.ndarray]] = [(s, probe.features(s)) for s in listed]
+    trials: list[tuple[Adaptation | None, np.ndarray]] = []
+    for stage in track(stages, "Adapting", 1 + len(regulation.depths(probe.network))):
+        trials.append((stage, probe.features(stage)))
+        if judge.clarity(trials[-1][1]).mean() < ASTRAY * judge.clarity(trained).mean():
+            break
     best, features = trials[judge.best([trial[1] for trial in trials])]
     varied = judge.is_varied(features, trained)
     if not (varied and judge.is_clearer(features, trained)):

@@ -97,9 +97,10 @@ class Lessons:
     def weighted(self) -> tuple[np.ndarray, int]:
         """The weighted sum of examples and verdicts, and the sum of their weights."""
         total, weight = self.total() * EXAMPLE_WEIGHT, self.count * EXAMPLE_WEIGHT
-        for verdict in self.verdicts.values():
-            total += verdict.features.astype(np.int64) * verdict.weight
-            weight += verdict.weight
+        if self.verdicts:
+            _, _, weights, rows = zip(*self.verdicts.values(), strict=True)
+            total += np.einsum("v,vf->f", np.array(weights), np.array(rows), dtype=np.int64)
+            weight += sum(weights)
         return sum((tally.total for tally in self.corrections), total), weight
 
     def without(self, marks: Iterable[bytes]) -> Self:
