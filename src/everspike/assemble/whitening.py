@@ -11,36 +11,32 @@ SHRINKAGE = 1.0
 
 def _scatter(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each sample less its class's mean."""
-    _, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    sums = np.zeros((len(counts), features.shape[1]))
-    np.add.at(sums, members, features)
-    return features - (sums / counts[:, None])[members]
-
-
-def _gram(rows: np.ndarray) -> np.ndarray:
-    """The smaller of the two products of `rows` with itself. They share their eigenvalues."""
-    return rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
+    scatter = features.copy()
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        scatter[members] -= features[members].mean(0)
+    return scatter
 
 
 def _main_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal rows along which `rows` vary most, and the mean square along each. Those
+    """Orthonormal rows along which `rows` vary most, and the mean square along every axis. An axis
     that `rows` do not span may be zero."""
-    squares, columns = np.linalg.eigh(_gram(rows))
-    squares, axes = np.maximum(squares[::-1][:most], 0), columns.T[::-1][:most]
-    if len(rows) < rows.shape[1]:
-        spanned = squares > 1e-6 * squares[0]
-        axes = axes @ rows / np.sqrt(np.where(spanned, squares, np.inf))[:, None]
-    return axes, squares / len(rows)
+    few = len(rows) < rows.shape[1]
+    squares, columns = np.linalg.eigh(rows @ rows.T if few else rows.T @ rows)
+    squares, axes = np.maximum(squares[::-1], 0), np.ascontiguousarray(columns.T[::-1][:most])
+    if few:
+        spanned = np.where(squares > 1e-6 * squares[0], squares, np.inf)
+        axes = axes / np.sqrt(spanned[:most, None]) @ rows
+    return axes, squares.astype(np.float64) / len(rows)
 
 
-def _shrinkage(scatter: np.ndarray, repeats: int) -> float:
+def _shrinkage(variances: np.ndarray, size: int, repeats: int) -> float:
     """By oracle approximating shrinkage (Chen et al. 2010): large if the scatter is much as white
     noise would give, as it is with few samples or features that training has whitened."""
-    gram = _gram(scatter)
-    total, squares = float(gram.trace()) ** 2, float(np.square(gram, dtype=np.float64).sum())
-    share = (squares + total) / ((repeats + 1) * (squares - total / scatter.shape[1]) + 1e-30)
+    total, squares = variances.sum() ** 2, np.square(variances).sum()
+    share = (squares + total) / max((repeats + 1) * (squares - total / size), 1e-100)
     share = min(max(share, 0.2), 0.99)
-    return share / (1 - share)
+    return float(share / (1 - share))
 
 
 def fit(
@@ -50,12 +46,11 @@ def fit(
 
     A direction without scatter would have a factor of 1. With no `shrinkage`, the scatter decides.
     """
-    scatter = _scatter(features, labels)
-    axes, variances = _main_axes(scatter, most)
+    (axes, variances), size = _main_axes(_scatter(features, labels), most), features.shape[1]
     if shrinkage is None:
-        shrinkage = _shrinkage(scatter, len(labels) - len(np.unique(labels)))
-    least = shrinkage * np.square(scatter).mean() + 1e-9
-    return axes, np.sqrt(least / (variances + least))
+        shrinkage = _shrinkage(variances, size, len(labels) - len(np.unique(labels)))
+    least = shrinkage * variances.sum() / size + 1e-9
+    return axes, np.sqrt(least / (variances[:most] + least))
 
 
 def reduction(features: np.ndarray, labels: np.ndarray, dimensions: int) -> np.ndarray:
