@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Run pytest against a copy of the package whose device code is built with ASan and UBSan. Needs GCC.
-# Usage: scripts/sanitize.sh [PYTEST ARGUMENTS]; by default, the engine's tests.
+# Usage: scripts/sanitize.sh [PYTEST ARGUMENTS]; by default, the tests of that code.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python}
@@ -16,7 +16,9 @@ for sources in $(find "$copy" -type d -name c -not -path '*/nn/*'); do
         -DPy_LIMITED_API=0x030B0000 -I"$include" "$sources"/*.c -o "$sources/../_core.abi3.so"
 done
 
-[ $# -gt 0 ] || set -- tests/engine
+[ $# -gt 0 ] || set -- -q -p no:cacheprovider -k "not killing and not simultaneous" \
+    tests/engine tests/bank/test_scores.py tests/modelfile/test_file.py \
+    tests/decoders/test_events_properties.py tests/inputs/test_{symbols,sound,event}*.py
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library that it needs to
 # intercept exceptions. Python frees little at exit, so leak reports would be noise. A report goes
 # to descriptor 2 as the process dies, so pytest must leave that alone.

@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/setup.sh dev
+export PYTHONDONTWRITEBYTECODE= # many tests start a process, which would compile every module anew
 export PATH=$PWD/.venv/bin:$PATH
 ruff check
 ruff format --check
