@@ -13,11 +13,12 @@ MAP_SIDE = 28
 
 
 def _map(spikes: np.ndarray) -> dict[str, Any]:
-    """Summed over blocks, as bytes from 0 for no spike to 255 for the most."""
+    """Summed over blocks, as bytes from 0 for the fewest spikes to 255 for the most."""
     step = -(-max(spikes.shape) // MAP_SIDE)
     rows, columns = (np.arange(0, side, step) for side in spikes.shape)
     sums = np.add.reduceat(np.add.reduceat(spikes, rows, 0), columns, 1)
-    shades = np.ceil(sums * 255 / max(sums.max(), 1)).astype(np.uint8)
+    least = sums.min() * (sums.min() < sums.max())
+    shades = np.ceil((sums - least) * 255 / max(sums.max() - least, 1)).astype(np.uint8)
     return {"width": len(columns), "shades": base64.b64encode(shades.tobytes()).decode()}
 
 

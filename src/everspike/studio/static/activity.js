@@ -45,7 +45,7 @@ export function showActivity(activity) {
     ? "The neurons are LIF, and keep a voltage between steps."
     : "The neurons fire one burst each, and have no memory over time.";
   write(byId("method"),
-    `They are for this one prediction. A tile shows where a layer's spikes fell. ${neurons} ` +
+    `They are for this one prediction. A tile is brightest where most of a layer's spikes fell. ${neurons} ` +
     `Energy is an estimate: ${estimate}. The same network without spikes, skipping zeros, would ` +
     `take ${close(cost.sparse_multiply_accumulates)} multiply-accumulates and ${energy(cost.sparse_joules)}.`);
 }

@@ -91,7 +91,7 @@ function countPace() {
   recent.push(now);
   while (recent[0] <= now - 2000) recent.shift();
   if (recent.length > 1) {
-    write(byId("pace"), `${Math.round((1000 * (recent.length - 1)) / (now - recent[0]))} a second`);
+    write(byId("pace"), `${Math.round((1000 * (recent.length - 1)) / (now - recent[0]))} frames a second`);
   }
 }
 

@@ -26,7 +26,10 @@ const series = (count, seconds) => async ({ signal, progress }) => {
   while (frames.length < count && !signal.aborted) {
     frames.push(frame());
     progress(`${frames.length} of ${count}`);
-    if (frames.length < count) await pause(seconds, signal);
+    if (frames.length === count) break;
+    await pause(seconds, signal);
+    // The same frame again would count as a repeat.
+    await Promise.race([new Promise((go) => video.requestVideoFrameCallback(go)), pause(1, signal)]);
   }
   return frames;
 };
@@ -54,12 +57,12 @@ async function start(session) {
 export default {
   title: "Camera",
   invitation: ["Pictures never leave this computer.", "Turn on the camera"],
-  hint: "Move the thing a little while its pictures are taken.",
+  hint: "Move the thing between pictures.",
   start,
   examples: { label: "Take 5 pictures", take: series(5, 0.4) },
   background: {
     label: "Record background",
-    hint: "For 15 seconds, show the empty scene and things that are in no class.",
-    take: series(60, 0.25),
+    hint: "For about 15 seconds, show the empty scene and things that are in no class.",
+    take: series(60, 0.22),
   },
 };

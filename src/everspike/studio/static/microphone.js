@@ -11,7 +11,7 @@ const UNTREATED = { echoCancellation: false, noiseSuppression: false, autoGainCo
 const MUTE_CHUNKS = 30;
 const BARS = 80;
 
-const canvas = make("canvas", { width: 800, height: 600, role: "img", ariaLabel: "The sound level" });
+const canvas = make("canvas", { className: "levels", width: 800, height: 600, role: "img", ariaLabel: "The sound level" });
 const levels = Array(BARS).fill(0);
 const recordings = new Set();
 let rate;
