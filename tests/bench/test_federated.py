@@ -7,7 +7,9 @@ from everspike.bench.report import read
 
 
 def test_merging_and_training_start_alike_and_count_their_bytes(tmp_path, monkeypatch):
-    plans = {"few": replace(federated.TRAINING["few"], rounds=4, turnout=1, epochs=2)}
+    plans = {
+        "few": replace(federated.TRAINING["few"], rounds=4, turnout=1, rate=0.03, batch_size=4)
+    }
     monkeypatch.setattr(federated, "TRAINING", plans)
     data = write_drawings(tmp_path / "data", range(4), range(60))
     shown = succeed(

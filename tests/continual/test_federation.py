@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from everspike.continual.federation import Federation, fedavg, fedlec, skewed
 
-CLIENTS = [blobs(labels, count) for labels, count in (([0, 1], 4), ([1, 2], 12), ([3], 8))]
+CLIENTS = [blobs(labels, count) for labels, count in (([0, 1, 2], 8), ([1, 2, 3], 6), ([3, 0], 7))]
 CLIENTS = [type(each)(each.inputs * 255, each.labels) for each in CLIENTS]
 
 
@@ -40,7 +40,7 @@ def test_a_round_averages_weights_and_statistics_by_sample_counts():
     plan, together, wanted = Federation(rounds=1, turnout=1, rate=0.1), network(), []
     for client in CLIENTS:
         plan.train(alone := network(), [client], 4)
-        wanted.append({key: value * len(client) / 40 for key, value in alone.state_dict().items()})
+        wanted.append({key: value * len(client) / 56 for key, value in alone.state_dict().items()})
     values = 4 * 6 + 6 * 4 + 4
     assert plan.train(together, CLIENTS, 4) == 3 * 2 * values * 8
     for key in ("0.running_mean", "0.weight", "1.weight"):
@@ -50,7 +50,7 @@ def test_a_round_averages_weights_and_statistics_by_sample_counts():
 @pytest.mark.parametrize("loss", [fedavg, fedlec])
 def test_clients_that_each_lack_classes_learn_them_all(loss):
     shared, test = network()[1], blobs(range(4), draw=1)
-    Federation(loss, rounds=40, turnout=1, rate=0.1).train(shared, CLIENTS, 4)
+    Federation(loss, rounds=20, turnout=1, batch_size=8, rate=0.1).train(shared, CLIENTS, 4)
     assert (shared(test.inputs).argmax(1) == test.labels).double().mean() > 0.9
 
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 from everspike.fewshot import normalise
 from everspike.nn import Backbone, Neuron, Rectifier
 from everspike.training import Objective
-from everspike.training.methods import cec, closer, fact, lda, ranpac, safa, teen
+from everspike.training.methods import cec, centred, closer, fact, lda, ranpac, safa, teen
 
 RANDOM = np.random.default_rng(0)
 
@@ -38,6 +38,18 @@ def test_teen_leaves_earlier_scores_alone():
     method.learn({"f": given(RANDOM.normal(size=(5, 6)))})
     np.testing.assert_allclose(method.scores(asked)[:, :5], earlier)
     np.testing.assert_allclose(earlier[:, :4], normalise(asked.features) @ normalise(means).T)
+
+
+def test_centring_ignores_a_vector_that_all_spikes_share():
+    counts, labels = RANDOM.poisson(2, (3, 12, 6)), np.arange(12) % 3
+
+    def scores(shift):
+        base, new, asked = (SimpleNamespace(spikes=each + shift) for each in counts)
+        method = centred.Centred(SimpleNamespace(model=None, studied=(base, labels)), {})
+        method.learn({"new": new})
+        return method.scores(asked)
+
+    np.testing.assert_allclose(scores(0), scores(5 * np.arange(6)), atol=1e-9)
 
 
 def test_tet_loss_matches_a_value_worked_by_hand():

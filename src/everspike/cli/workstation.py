@@ -65,7 +65,7 @@ def _convert(context: typer.Context, data: Path, output: Path, start: str, force
             "calibrate --negatives does better."
         )
     if not record["whitened"]:
-        say("Whitening is off: there are too few photos for it.")
+        say("Whitening is off: there are too few photos for it, or it did not help.")
     _say_written(output, model)
 
 

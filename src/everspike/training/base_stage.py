@@ -1,12 +1,13 @@
 """What base training leaves for a few-shot method to work with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 
+from everspike.engine import Engine
 from everspike.inputs import Sample
 from everspike.model import Model
 from everspike.training.data import Classes
@@ -70,6 +71,18 @@ class Examples:
         if self.base.objective.spiking:
             return self.base.model.state.bank.head(self.products(self.base.model))
         return self.base.features(self.frames)
+
+    @cached_property
+    def spikes(self) -> np.ndarray:
+        """The counts that the readout reads."""
+        state = self.base.model.state
+        readout = state.network.readout
+        ones = np.ones(len(readout.scale if readout.weight is None else readout.weight), np.float32)
+        plain = replace(state.network, readout=replace(readout, scale=ones, bias=ones, weight=None))
+        inputs = self.base.model.extractor.encoded(self.frames)
+        return (
+            Engine(plain, threads=self.base.model.threads).run(inputs).products.astype(np.float32)
+        )
 
     def products(self, model: Model) -> np.ndarray:
         """The integer features in a model whose thresholds an increment may have moved."""

@@ -25,14 +25,15 @@ from everspike.fleet import merge
 from everspike.model import load
 from everspike.training import Recipe, train
 
-PUBLIC_SHARE = 1 / 6
+MOST_PUBLIC, MOST_PRIVATE = 600, 1000
+"""Samples of each class."""
 START = Recipe(backbone="tiny", epochs=10)
 CONCENTRATION = 0.5
 FEW = 5
 """Examples of a class on a client, when data is scarce."""
 TRAINING = {
     "all": federation.Federation(rounds=20, rate=0.01),
-    "few": federation.Federation(rounds=20, rate=0.01, epochs=5),
+    "few": federation.Federation(rounds=20, rate=0.01, epochs=3, batch_size=16),
 }
 LOSSES = {"FedAvg": federation.fedavg, "FedLEC": federation.fedlec}
 
@@ -42,7 +43,8 @@ class Fleet:
         whole, self.test, self.names = dataset.train, dataset.test, list(dataset.train)
         if validate:
             whole, self.test = without_last(whole, lambda n: max(int(n * VALIDATION_SHARE), 1))
-        private, public = without_last(whole, lambda n: int(n * PUBLIC_SHARE))
+        private, public = without_last(whole, lambda n: min(n // 3, MOST_PUBLIC))
+        private = {name: samples[:MOST_PRIVATE] for name, samples in private.items()}
         base = {name: public[name] for name in self.names[: -(-len(self.names) // 2)]}
         self.start = store.file("start.espk", lambda to: train(base, to, START, kind=dataset.kind))
         self.clients, self.state = clients, load(self.start).state
@@ -78,7 +80,8 @@ class Fleet:
         head = nn.Linear(bank.prototypes.weights.shape[1], len(self.names))
         with torch.no_grad():
             body(self.private.spread(256).inputs / 255)
-            head.weight.zero_(), head.bias.zero_()
+            head.weight.zero_()
+            head.bias.zero_()
             rows = [self.names.index(name) for name in bank.names]
             head.weight[rows] = LENGTH * torch.from_numpy(bank.prototypes.weights)
         network = nn.Sequential(body, head)

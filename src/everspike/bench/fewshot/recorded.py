@@ -8,7 +8,12 @@ from everspike.bench.report import Result, Table
 from everspike.training.methods import DEFAULT
 
 SETS = {"cifar100": "CIFAR-100", "omniglot": "Omniglot", "keywords": "keywords", "nmnist": "nmnist"}
-SHORT = {"cifar100-short": "CIFAR-100, short training"}
+SHORT = {
+    "cifar100-short": "CIFAR-100, 5 epochs",
+    "cifar100-tiny": "CIFAR-100, `tiny`, 5 epochs",
+    "keywords-tiny": "keywords, `tiny`",
+    "nmnist-tiny": "nmnist, `tiny`",
+}
 PUBLISHED = [
     ["CIFAR-100: SAFA-SNN, published", "LIF, 4 steps", "76.5", "48.5", "-", "-", "-", "45.9"],
     ["CIFAR-100: TEEN, in the same paper", "LIF, 4 steps", "-", "44.5", "-", "-", "-", "-"],
@@ -20,6 +25,12 @@ RIVALS = {
     "whitened+teen": "TEEN, our network",
     "safa": "SAFA-SNN, its own",
     "teen": "TEEN, its own",
+}
+HEADS = {
+    "whitened+spikes": "class means of spikes",
+    "whitened+centred": "centred",
+    "whitened+means": "centred and whitened",
+    DEFAULT: "centred, whitened and with the gain",
 }
 Results = Mapping[str, Result]
 
@@ -78,13 +89,31 @@ def rivals(results: Results) -> Table:
     return Table("Beside SAFA-SNN and TEEN", rows, f"{SPREAD} {note}")
 
 
+def choices(results: Results) -> Table:
+    rows = [["Neurons", "Head", "Before", *ACCURACIES.values(), "Harmonic mean, best gain"]]
+    for result in results.values():
+        for name, head in HEADS.items():
+            first, *_, last = (method := result["methods"][name])["increments"]
+            best = spread(method["gained"]["harmonic_mean"])
+            rows.append(
+                [_neurons(method), head, spread(first["accuracy"]), *accuracies(last), best]
+            )
+    note = "CIFAR-100's base training images alone, with 20 of the 60 classes acting as new ones."
+    return Table("The default's choices, on validation data", rows, f"{SPREAD} {note}")
+
+
 def summary(found: Results) -> dict[str, Table]:
-    main, short = ({title: found[n] for n, title in sets.items()} for sets in (SETS, SHORT))
+    main, short = (
+        {title: found[n] for n, title in sets.items() if n in found} for sets in (SETS, SHORT)
+    )
     known = tables.known([{**each["methods"][DEFAULT], "title": t} for t, each in main.items()])
     return {
         "accuracy": headline(main),
         "training": training(main),
         "standard": standard(main),
         "rivals": rivals(main | short),
+        "choices": choices(
+            {n: each for n, each in found.items() if each["settings"]["validation"]}
+        ),
         "known": known._replace(rows=[["Data", *known.rows[0][1:]], *known.rows[1:]]),
     }

@@ -48,9 +48,9 @@ WITHHELD = {
     ),
 }
 BATCH_SIZE = 32
-RATE = 0.005
+RATE = 0.002
 """Adam's step, as a share of a channel's gain and of the spread of its currents."""
-WEIGHT_PACE = 1.0
+WEIGHT_PACE = 2.5
 """A weight's step, as a share of its filter's typical weight, is this times the rate."""
 LENGTH = 4.0
 """Of a feature and of a prototype. So a logit is 16 times a cosine, as in training."""
