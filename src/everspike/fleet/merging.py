@@ -1,7 +1,8 @@
 """Merge what several devices were taught and told."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
@@ -11,6 +12,7 @@ from everspike import storage
 from everspike.bank import Bank
 from everspike.bank.union import Union
 from everspike.errors import InputError, ModelError
+from everspike.fleet.dumps import Dump, read_dump
 from everspike.model import Model, load
 from everspike.model.sources import Location
 from everspike.model.teaching import case_twins
@@ -26,7 +28,7 @@ def merge(
     force: bool = False,
     report: Callable[[str], None] = log.info,
 ) -> Model:
-    """The union of models of one network, saved to `output` if that is given.
+    """The union of models of one network and of firmware's dumps, saved to any `output`.
 
     A device's adaptation stays its own: the result has one only if `output` is one of the files,
     and that file had one. `report` gets a line about what each model added.
@@ -37,7 +39,7 @@ def merge(
     if output is None:
         return _merged(given, report)
     target, paths = Path(output), [Path(each) for each in given if not isinstance(each, Model)]
-    own = any(storage.same_file(path, target) for path in paths)
+    own = any(storage.same_file(path, target) for path in paths) and read_dump(target) is None
     storage.check_target(target, force or own)
     with storage.locked(target) if own else nullcontext():
         merged = _merged(given, report)
@@ -50,29 +52,47 @@ def merge(
     return merged
 
 
-def _merged(given: list[Model | Location], report: Callable[[str], None]) -> Model:
-    union, sources, first = Union(), list[Path](), None
+def _opened(given: list[Model | Location]) -> Iterator[tuple[str, Model | Dump, list[Path]]]:
+    """One at a time: each one's name, its contents, and the files that those are from."""
     for number, each in enumerate(given, 1):
-        model, name = (each, f"model {number}") if isinstance(each, Model) else (load(each), each)
-        first = first or (model.state, name)
-        if model.state.identity != first[0].identity:
+        if isinstance(each, Model):
+            yield f"model {number}", each, each.sources
+        else:
+            yield str(each), read_dump(Path(each)) or load(each), [Path(each)]
+
+
+def _add(union: Union, name: str, found: Model | Dump) -> Counter[str]:
+    if isinstance(found, Dump):
+        if found.damaged:
+            log.warning(f"{name}: its last save is damaged, so the one before it was merged")
+        return union.add_classes(found.classes)
+    try:
+        return union.add(found.state.bank)
+    except ModelError as error:
+        raise ModelError(f"{name}: {error}") from None
+
+
+def _merged(given: list[Model | Location], report: Callable[[str], None]) -> Model:
+    union, sources, first, state = Union(), list[Path](), None, None
+    for name, found, paths in _opened(given):
+        identity = found.identity if isinstance(found, Dump) else found.state.identity
+        first = first or (identity, name)
+        if identity != first[0]:
             raise ModelError(
                 f"{name}: has another network than {first[1]}, so their classes cannot be "
                 "compared: move one onto the other's network with rebase"
             )
-        try:
-            added = union.add(model.state.bank)
-        except ModelError as error:
-            raise ModelError(f"{name}: {error}") from None
-        parts = [counted(count, noun) for noun, count in added.items() if count]
+        parts = [counted(count, noun) for noun, count in _add(union, name, found).items() if count]
         report(f"{name}: added {', '.join(parts) or 'nothing new'}")
-        sources += model.sources
-    assert first is not None
+        state = state or (found.state if isinstance(found, Model) else None)
+        sources += paths
+    if state is None:
+        raise InputError("a dump holds no network: also give the model that was exported")
     bank = union.bank()
     if union.dropped:
         report(f"Left out as retired: {listed(union.dropped)}")
     _warn(bank, len(union.calibrations))
-    return Model(replace(first[0], bank=bank, adaptation=None), sources=sources)
+    return Model(replace(state, bank=bank, adaptation=None), sources=sources)
 
 
 def _warn(bank: Bank, calibrations: int) -> None:
