@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from everspike.inputs.sound import _core
 from everspike.inputs.sound.loudness import STEPS_PER_SECOND, WORD_RANGE_DB
 
 
@@ -31,8 +32,8 @@ def centred_start(samples: np.ndarray, start: int, length: int, rate: int) -> in
     """
     step, places = rate // STEPS_PER_SECOND, np.arange(length, dtype=np.float32)
     for _ in range(3):
-        sums = np.square(excerpt(samples, start - step, length + 2 * step), dtype=float).cumsum()
-        energy = (sums[2 * step :] - sums[: -2 * step]).astype(np.float32) + 1e-30
+        energy = np.empty(length, np.float32)
+        _core.energies(excerpt(samples, start - step, length + 2 * step), energy)
         weights = np.log(np.maximum(energy * (10 ** (WORD_RANGE_DB / 10) / energy.max()), 1))
         centre = start + round(float((weights * places).sum() / weights.sum()))
         start, before = min(max(centre, 0), len(samples) - 1) - length // 2, start

@@ -1,7 +1,8 @@
 """How loud a recording is, moment by moment."""
 
+from functools import lru_cache
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 STEPS_PER_SECOND = 50
 SILENCE_DB = -90.0
@@ -15,14 +16,20 @@ def is_silent(samples: np.ndarray) -> bool:
     return bool(samples.max() - samples.min() < 2.5 / 32768)
 
 
+@lru_cache(maxsize=8)
+def _taper(step: int) -> np.ndarray:
+    """A Hann window of two steps, scaled so that its spectrum's powers sum to a mean square."""
+    hann = np.hanning(2 * step + 1)[:-1]
+    return hann / np.sqrt(step * (hann @ hann))
+
+
 def levels(samples: np.ndarray, rate: int) -> np.ndarray:
     """Loudness in dB of full scale, without rumble, of each two steps of sound, a step apart."""
     step = rate // STEPS_PER_SECOND
-    taper = np.hanning(2 * step + 1)[:-1]
-    spectra = np.fft.rfft(sliding_window_view(samples, 2 * step)[::step] * taper)
+    steps = samples[: len(samples) // step * step].reshape(-1, step)
+    spectra = np.fft.rfft(np.concatenate([steps[:-1], steps[1:]], axis=1) * _taper(step))
     voice = spectra[:, RUMBLE_HZ * 2 * step // rate :]
-    power = (voice.real**2 + voice.imag**2).sum(axis=1) / (step * (taper @ taper))
-    return 10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10)))
+    return 10 * np.log10(np.maximum(np.vecdot(voice, voice).real, 10 ** (SILENCE_DB / 10)))
 
 
 def is_steady(samples: np.ndarray, rate: int) -> bool:

@@ -92,24 +92,27 @@ class _Noise:
         self.level = SILENCE_DB
         self.steady = SILENCE_DB
         self._long = max(clip_steps, STEPS_PER_SECOND)
-        self._history = np.empty(0)
+        self._history: list[float] = []
         self._recent = deque([SILENCE_DB], _MEMORY)
 
     def hear(self, level: float, word_peak: float) -> None:
-        history = self._history = np.append(self._history[-_MEMORY:], level)
+        history = self._history
+        history.append(level)
+        del history[: -_MEMORY - 1]
         if len(history) >= _STEADY and (steady := _steady_level(history[-_STEADY:])) is not None:
-            faint = steady < max(word_peak - _NOISE_BELOW_WORDS, max(self._recent) + _SAME_NOISE)
+            bounds = word_peak - _NOISE_BELOW_WORDS, self.steady + _SAME_NOISE
+            faint = steady < max(bounds) or steady < max(self._recent) + _SAME_NOISE
             if faint or _steady_level(history[-self._long :]) is not None:
                 self.steady = steady
         self._recent.append(self.steady)
-        self.level = min(max(self.steady, history.min()), _LOUDEST_NOISE)
+        self.level = min(max(self.steady, min(history)), _LOUDEST_NOISE)
 
 
-def _steady_level(history: np.ndarray) -> float | None:
+def _steady_level(history: list[float]) -> float | None:
     """The median of levels that hardly vary and are quiet enough for a room, else None."""
-    ranked = np.sort(history)
+    ranked = sorted(history)
     outliers = len(ranked) // 10
-    median = float(ranked[len(ranked) // 2])
+    median = ranked[len(ranked) // 2]
     steady = ranked[-1 - outliers] - ranked[outliers] < _STEADY_SPREAD
     return median if steady and median < _LOUDEST_NOISE else None
 
@@ -127,7 +130,7 @@ class _WordFinder:
         self._clip = length // self._step
         self._noise = _Noise(self._clip)
         self._samples = np.empty(0, np.float32)
-        self._levels = np.empty(0)
+        self._levels: list[float] = []  # NumPy's calls would cost more than so few numbers do.
         self._dropped = 0  # Steps that came before the held sound.
         self._last_peak = SILENCE_DB  # Of the previous word, fading.
 
@@ -136,11 +139,14 @@ class _WordFinder:
         unheard = self._samples[len(self._levels) * self._step :]
         if len(unheard) < 2 * self._step:
             return
-        for level in levels(unheard, self._rate):
-            self._levels = np.append(self._levels, level)
-            self._noise.hear(level, max(self._levels.max(), self._last_peak))
+        for level in levels(unheard, self._rate).tolist():
+            before = self._noise.steady
+            self._levels.append(level)
+            self._noise.hear(level, max(max(self._levels), self._last_peak))
             # What was noise must not turn into a word when the room gets quieter.
-            self._levels[self._levels < self._noise.steady + _ABOVE_NOISE] = SILENCE_DB
+            edge = self._noise.steady + _ABOVE_NOISE
+            first = 0 if self._noise.steady > before else -1
+            self._levels[first:] = [SILENCE_DB if x < edge else x for x in self._levels[first:]]
             self._last_peak -= _FADE_PER_STEP
             if word := self._take(ended=False):
                 yield word
@@ -151,13 +157,15 @@ class _WordFinder:
 
     def _take(self, ended: bool) -> Stretch | None:
         """Remove and return the first word, if it is complete."""
-        now, noise, peak = len(self._levels), self._noise.level, self._levels.max()
+        now, noise, peak = len(self._levels), self._noise.level, max(self._levels)
         if peak < max(noise + _PEAK_ABOVE_NOISE, _QUIETEST_WORD):
-            self._levels[:-_GAP] = SILENCE_DB  # Too long ago to be the start of the next word.
+            # Too long ago to be the start of the next word.
+            self._levels[:-_GAP] = [SILENCE_DB] * (now - _GAP)
             self._drop(now - self._clip)
             return None
-        loud = np.flatnonzero(self._levels >= max(noise + _ABOVE_NOISE, peak - WORD_RANGE_DB))
-        first, end = int(loud[0]), int(loud[-1]) + 1
+        edge = max(noise + _ABOVE_NOISE, peak - WORD_RANGE_DB)
+        loud = [place for place, level in enumerate(self._levels) if level >= edge]
+        first, end = loud[0], loud[-1] + 1
         if end - first >= self._clip + max(_GAP, self._clip // 3):
             clip = excerpt(self._samples, first * self._step, self._length)
             return self._emit(first, first + self._clip, clip)

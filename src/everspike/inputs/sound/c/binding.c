@@ -110,6 +110,22 @@ static PyObject *spread(PyObject *module, PyObject *args) {
     return state ? Py_NewRef(Py_None) : NULL;
 }
 
+/* Sums of squares over a sliding span: as many samples as there are more of them than sums. */
+static PyObject *energies(PyObject *module, PyObject *args) {
+    Py_buffer samples, sums;
+    if (!PyArg_ParseTuple(args, "y*w*", &samples, &sums)) return NULL;
+    const float *x = samples.buf;
+    Py_ssize_t count = sums.len / 4, span = samples.len / 4 - count;
+    double sum = 0;
+    for (Py_ssize_t n = 0; n < span; n++) sum += (double)x[n] * x[n];
+    for (Py_ssize_t n = 0; span > 0 && n < count; n++) {
+        sum += (double)x[n + span] * x[n + span] - (double)x[n] * x[n];
+        ((float *)sums.buf)[n] = (sum > 0 ? sum : 0) + 1e-30;
+    }
+    PyBuffer_Release(&samples), PyBuffer_Release(&sums);
+    return check(span > 0) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *clip(PyObject *module, PyObject *args) {
     es_sound *sound;
     Py_buffer samples, picture;
@@ -181,7 +197,7 @@ static PyObject *offer(PyObject *module, PyObject *args) {
 static PyMethodDef methods[] = {
     {"pack", pack, METH_VARARGS}, {"spread", spread, METH_VARARGS}, {"clip", clip, METH_VARARGS},
     {"start", start, METH_O},     {"hear", hear, METH_VARARGS},     {"offer", offer, METH_VARARGS},
-    {NULL},
+    {"energies", energies, METH_VARARGS}, {NULL},
 };
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", NULL, 0, methods};
