@@ -45,7 +45,7 @@ def recorded_tables(results: Path, start: str = "") -> dict[str, Table]:
     """The table KEY of results/NAME.json is NAME/KEY, and that of results/NAME/STEM.json is
     NAME/STEM/KEY. That of a summary is NAME/KEY. An empty key adds nothing. Only the
     names that begin with `start` are given."""
-    found = {}
+    found: dict[str, Table] = {}
     for name in experiments.names():
         paths = sorted([*results.glob(f"{name}.json"), *results.glob(f"{name}/*.json")])
         if not paths or not (name.startswith(start) or start.startswith(f"{name}/")):

@@ -8,6 +8,7 @@ from everspike.bench.report import Result, Table
 
 Runs = list[dict[str, Any]]
 
+_NEURONS = "The neurons fire bursts, for one step on images and sound."
 _NOTES = {
     "class": "Every class so far is a candidate.",
     "task": "A sample comes with its task, and only that task's classes are candidates.",
@@ -66,7 +67,7 @@ def summaries(result: Result) -> dict[str, Table]:
         ]
         note = (
             f"{_NOTES[scenario]} Percent of the {part} data, as the mean and standard deviation "
-            "over seeds. Forward transfer exists only where tasks share their outputs."
+            "over seeds. Forward transfer exists only where tasks share their outputs. " + _NEURONS
         )
         title = f"{scenario.capitalize()}-incremental"
         found[scenario] = Table(title, [["Method", *keys], *rows], note)
@@ -120,4 +121,7 @@ def beside_published(result: Result) -> dict[str, Table]:
     spent = [[heading[0], "Forgetting", *heading[1:]]]
     for name, *cells in rows:
         spent.append([f"`{name}`", points(groups["class"][name], "forgetting"), *cells])
-    return {"accuracy": Table("Average accuracy, %", accuracy), "costs": Table(title, spent, note)}
+    return {
+        "accuracy": Table("Average accuracy, %", accuracy, _NEURONS),
+        "costs": Table(title, spent, note),
+    }

@@ -22,8 +22,8 @@ SAMPLES, RATE = 200, 16_000
 Random = np.random.Generator
 
 
-def dimmed(pixels: np.ndarray, random: Random) -> np.ndarray:
-    return np.rint(0.4 * pixels).astype(np.uint8)
+def dimmed(pixels: np.ndarray, random: Random, share: float) -> np.ndarray:
+    return np.rint(share * pixels).astype(np.uint8)
 
 
 def grainy(pixels: np.ndarray, random: Random) -> np.ndarray:
@@ -39,9 +39,10 @@ def hissing(sound: tuple[np.ndarray, int], random: Random, decibels: float) -> t
     return samples + random.normal(0, samples.std() / 10 ** (decibels / 20), len(samples)), rate
 
 
-DRIFTS: dict[str, dict[str, Callable]] = {
+DRIFTS: dict[str, dict[str, Callable[..., Any]]] = {
     "image": {
-        "dimmed to 40%": dimmed,
+        "dimmed to 40%": partial(dimmed, share=0.4),
+        "dimmed to 15%": partial(dimmed, share=0.15),
         "noise, deviation 20 of 255": grainy,
         "blur, deviation 1 pixel": blurred,
     },
@@ -79,7 +80,8 @@ def adapted(model: Model, samples: list[Any]) -> Model | None:
 def mixes(train: dict[str, list[Path]], random: Random, trials: int) -> dict[str, list[list[Path]]]:
     def some(classes: int, count: int = SAMPLES) -> list[Path]:
         names = random.permutation(sorted(train))[:classes]
-        return list(random.permutation([path for name in names for path in train[name]])[:count])
+        paths = [path for name in names for path in train[name]]
+        return [paths[index] for index in random.permutation(len(paths))[:count]]
 
     few = range(trials // 4)
     return {

@@ -67,8 +67,8 @@ def best_scores(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def placed(drawing: Image.Image, size: tuple[int, int], side: int, random: Random) -> Image.Image:
     """The drawing's ink at some place on a page."""
     page = Image.new("L", size)
-    corner = tuple(int(random.integers(extent - side + 1)) for extent in size)
-    page.paste(ImageOps.invert(drawing).resize((side, side), Image.Resampling.BICUBIC), corner)
+    left, top = (int(random.integers(extent - side + 1)) for extent in size)
+    page.paste(ImageOps.invert(drawing).resize((side, side), Image.Resampling.BICUBIC), (left, top))
     return page
 
 
@@ -80,7 +80,8 @@ def photo(drawing: Image.Image, random: Random) -> Image.Image:
     rows, columns = np.ogrid[:480, :640]
     light = 0.9 + random.uniform(-0.25, 0.25) * (columns / 640 - 0.5) - 0.06 * (rows % 40 < 2)
     light *= 1 - 0.3 * (columns + random.uniform(-1, 1) * rows > random.uniform(200, 900))
-    colours = (np.float32([190, 186, 175]) - ink * np.float32([140, 125, 50])) * light[..., None]
+    paper, pen = np.array([[190, 186, 175], [140, 125, 50]], np.float32)
+    colours = (paper - ink * pen) * light[..., None]
     pixels = colours + 5 * random.standard_normal((480, 640, 1), np.float32)
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file := io.BytesIO(), "JPEG")
     return Image.open(file)
@@ -131,7 +132,7 @@ def _figures(model: Model, evaluation: Path) -> Result:
     for name, groups in (("any", [np.concatenate(alphabets)]), ("within", alphabets)):
         scores = np.array([*tasks(model, groups)])
         taught, untaught = best_scores(scores)
-        figures = {
+        figures: Result = {
             "accuracy": accuracy(scores),
             "taught_known": np.mean(taught >= least),
             "untaught_known": np.mean(untaught >= least),

@@ -25,7 +25,9 @@ WITHOUT = "replay+lwf", "features", "ewc", "mas", "finetune"
 
 def measure(store: Store, model: Path, data: Path) -> Result:
     start, random = load(model), np.random.default_rng(0)
-    parts = {part: find_classes(data, split=part).files for part in ("train", "val", "test")}
+    parts: Result = {
+        part: find_classes(data, split=part).files for part in ("train", "val", "test")
+    }
     train, names = parts.pop("train"), start.classes
     others = [name for name in train if name not in names]
     groups = {"base": names, "taught": others[:5], "new": others[5:]}
@@ -41,7 +43,7 @@ def measure(store: Store, model: Path, data: Path) -> Result:
             for group, words in groups.items():
                 truth = [name for name in words for _ in clips[name]]
                 said = model.classify(prepare(path) for name in words for path in clips[name])
-                known = np.mean([p.known for p in said])
+                known = np.mean([bool(p.known) for p in said])
                 figures.setdefault(f"{part}_known", {})[group] = round(float(known), 4)
                 right = np.mean([p.label == name for p, name in zip(said, truth, strict=True)])
                 figures.setdefault(part, {})[group] = round(float(right), 4)

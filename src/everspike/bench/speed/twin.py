@@ -107,7 +107,7 @@ class Twin:
         signal = self._network.signals[index]
         if signal.is_bytes and np.allclose(unit, unit[0]) and not self.form.cheap:
             if isinstance(self._network.nodes[index], Fire) and signal.high < 255:
-                tensor = self._add("Clip", tensor, *np.float32([0, signal.high * unit[0]]))
+                tensor = self._add("Clip", tensor, np.float32(0), np.float32(signal.high * unit[0]))
             return self._stored(tensor, unit[0], signal.low < 0)
         largest = np.abs(self._values[index] * unit).max() or 1
         return self._stored(tensor, largest / (127 if signal.low < 0 else 255), signal.low < 0)
