@@ -5,7 +5,8 @@ All start from one model, trained on a public part of the first half of the clas
 
 import tempfile
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ import torch
 from torch import nn
 
 from everspike.bench import datasets
-from everspike.bench.continual.stream import VALIDATION_SHARE
 from everspike.bench.datasets.dataset import grouped, without_last
 from everspike.bench.fewshot.tables import spread
 from everspike.bench.report import Result, Table
@@ -25,31 +25,32 @@ from everspike.fleet import merge
 from everspike.model import load
 from everspike.training import Recipe, train
 
-MOST_PUBLIC, MOST_PRIVATE = 600, 1000
+MOST_PUBLIC, MOST_PRIVATE, MOST_VALIDATION = 600, 1000, 200
 """Samples of each class."""
-START = Recipe(backbone="tiny", epochs=10)
+START = Recipe(backbone="tiny", epochs=6)
 CONCENTRATION = 0.5
 FEW = 5
 """Examples of a class on a client, when data is scarce."""
 TRAINING = {
-    "all": federation.Federation(rounds=20, rate=0.01),
-    "few": federation.Federation(rounds=20, rate=0.01, epochs=3, batch_size=16),
+    "all": federation.Federation(rounds=20),
+    "few": federation.Federation(rounds=20, epochs=3, batch_size=16),
 }
+RATES = 0.003, 0.01, 0.03
+"""Each method takes the one that is best on validation samples, with the first seed."""
 LOSSES = {"FedAvg": federation.fedavg, "FedLEC": federation.fedlec}
 
 
 class Fleet:
-    def __init__(self, store: Store, dataset: datasets.Dataset, clients: int, validate: bool):
-        whole, self.test, self.names = dataset.train, dataset.test, list(dataset.train)
-        if validate:
-            whole, self.test = without_last(whole, lambda n: max(int(n * VALIDATION_SHARE), 1))
-        private, public = without_last(whole, lambda n: min(n // 3, MOST_PUBLIC))
-        private = {name: samples[:MOST_PRIVATE] for name, samples in private.items()}
+    def __init__(self, store: Store, dataset: datasets.Dataset, clients: int) -> None:
+        self.names = list(dataset.train)
+        rest, public = without_last(dataset.train, lambda n: min(n // 3, MOST_PUBLIC))
+        rest, checks = without_last(rest, lambda n: min(-(-n // 10), MOST_VALIDATION))
+        private = {name: samples[:MOST_PRIVATE] for name, samples in rest.items()}
         base = {name: public[name] for name in self.names[: -(-len(self.names) // 2)]}
         self.start = store.file("start.espk", lambda to: train(base, to, START, kind=dataset.kind))
         self.clients, self.state = clients, load(self.start).state
         self.samples = [sample for name in self.names for sample in private[name]]
-        self.private, self.asked = self._task(private), self._task(self.test)
+        self.private, self.validation, self.asked = map(self._task, (private, checks, dataset.test))
 
     def dealt(self, amount: str, seed: int) -> list[np.ndarray]:
         labels, random = self.private.labels.numpy(), np.random.default_rng(seed)
@@ -74,7 +75,7 @@ class Fleet:
         scores = model.state.bank.scores(model.extractor.features(self.asked.inputs.numpy()))
         return self._figures(numbers[scores.argmax(1)], sent)
 
-    def trained(self, method: str, amount: str, seed: int) -> Result:
+    def trained(self, method: str, amount: str, seed: int, rate: float) -> Result:
         """The start's network, under a linear head that begins as its prototypes."""
         bank, body = self.state.bank, Body(self.state)
         head = nn.Linear(bank.prototypes.weights.shape[1], len(self.names))
@@ -85,12 +86,16 @@ class Fleet:
             rows = [self.names.index(name) for name in bank.names]
             head.weight[rows] = LENGTH * torch.from_numpy(bank.prototypes.weights)
         network = nn.Sequential(body, head)
-        plan = replace(TRAINING[amount], loss=LOSSES[method], seed=seed)
+        plan = replace(TRAINING[amount], loss=LOSSES[method], rate=rate, seed=seed)
         clients = [self.private[each] for each in self.dealt(amount, seed)]
         sent = plan.train(network, clients, len(self.names))
         with torch.no_grad():
-            given = [network(part / 255).argmax(1) for part in self.asked.inputs.split(256)]
-        return self._figures(torch.cat(given).numpy(), sent)
+            given, checked = (
+                torch.cat([network(part / 255).argmax(1) for part in task.inputs.split(128)])
+                for task in (self.asked, self.validation)
+            )
+        validation = float((checked == self.validation.labels).double().mean())
+        return {**self._figures(given.numpy(), sent), "validation": validation}
 
     def _task(self, classes: datasets.Classes) -> Task:
         frames = [self.state.format.prepare(each) for name in self.names for each in classes[name]]
@@ -103,29 +108,31 @@ class Fleet:
         return {"accuracy": right.mean(), "new_accuracy": right[new].mean(), "bytes": sent}
 
 
-def measure(
-    store: Store, dataset: str, folder: Path, clients: int, seeds: int, validate: bool
-) -> Result:
-    fleet = cache(lambda: Fleet(store, datasets.read(dataset, folder), clients, validate))
+def measure(store: Store, dataset: str, folder: Path, clients: int, seeds: int) -> Result:
+    fleet = cache(lambda: Fleet(store, datasets.read(dataset, folder), clients))
 
-    def one(method: str, amount: str, seed: int, data: Path) -> Result:
-        run = (
-            fleet().trained(method, amount, seed)
-            if method in LOSSES
-            else fleet().merged(amount, seed)
-        )
-        examples = sum(map(len, fleet().dealt(amount, seed)))
-        return {"method": method, "amount": amount, "seed": seed, "examples": examples, **run}
+    def one(data: Path, method: str, amount: str, seed: int, rate: float | None) -> Result:
+        run = fleet().trained(method, amount, seed, rate) if rate else fleet().merged(amount, seed)
+        labels = {"method": method, "amount": amount, "seed": seed, "rate": rate}
+        return {**labels, "examples": sum(map(len, fleet().dealt(amount, seed))), **run}
 
-    plans = {key: {**vars(plan), "loss": None, "seed": None} for key, plan in TRAINING.items()}
+    runs, trials = [], []
+    for amount, method in product(TRAINING, ("Merging", *LOSSES)):
+        once = partial(store.once, "federated", one, data=folder, method=method, amount=amount)
+        tried = [once(seed=0, rate=rate) for rate in RATES if method in LOSSES]
+        rate = max(tried, key=lambda run: run["validation"])["rate"] if tried else None
+        runs += [once(seed=seed, rate=rate) for seed in range(seeds)]
+        trials += [
+            {key: run[key] for key in ("method", "amount", "rate", "validation")} for run in tried
+        ]
+    plans = {
+        key: {**vars(plan), "loss": None, "rate": RATES, "seed": None}
+        for key, plan in TRAINING.items()
+    }
     return {
         "settings": {"start": START.record(), "concentration": CONCENTRATION, "federation": plans},
-        "federated": [
-            store.once("federated", one, method=method, amount=amount, seed=seed, data=folder)
-            for amount in TRAINING
-            for method in ("Merging", *LOSSES)
-            for seed in range(seeds)
-        ],
+        "federated": runs,
+        "validation": trials,
     }
 
 
@@ -141,9 +148,10 @@ def tables(result: Result) -> dict[str, Table]:
         rows.append([method, f"{examples:,.0f}", str(rounds), *accuracies, f"{sent / 1e6:.1f}"])
     note = (
         f"Percent, as the mean and deviation over seeds. {result['settings']['clients']} clients "
-        f"with Dirichlet({CONCENTRATION}) label shares hold all the private data, or up to {FEW} "
+        f"with Dirichlet({CONCENTRATION}) label shares hold all the examples, or up to {FEW} "
         "examples of a class. All start from one `tiny` network of burst neurons that knows half "
         "the classes. Merging counts whole files, up and down, and runs in int8. FedAvg and FedLEC "
-        "count float32 weights, up and down, for a fifth of the clients a round, and run in PyTorch."
+        "count float32 weights, up and down, for a fifth of the clients a round, and run in "
+        "PyTorch, each at the learning rate that validation chose."
     )
     return {"": Table("Learning across clients", rows, note)}

@@ -65,7 +65,7 @@ def measure(
     if data is None and not (dataset == "fashion-mnist" and DEBIAN_FASHION.is_dir()):
         raise InputError(f"{dataset}: say with --data which folder holds it")
     if clients:
-        return federated.measure(store, dataset, data or DEBIAN_FASHION, clients, seeds, validate)
+        return federated.measure(store, dataset, data or DEBIAN_FASHION, clients, seeds)
     curriculum = Curriculum(
         dataset,
         Curriculum.methods if method in (None, [], ["all"]) else tuple(method or ()),
