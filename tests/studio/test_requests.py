@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 import tempfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,6 +17,7 @@ from sounds import ENDED
 import everspike
 from everspike.bank import digest
 from everspike.engine import reference
+from everspike.export import export
 from everspike.studio import guard, listeners
 from everspike.studio.routes import create_app
 
@@ -230,8 +232,15 @@ def test_a_recording_teaches_each_take_and_silence_is_refused(word_file):
     assert error == "the recording is silent"
 
 
-def test_downloads(tab, model_file):
+def test_downloads_are_the_file_and_its_export_or_the_reason(tab, model_file, tmp_path):
     assert tab.client.get("/api/download/model").data == model_file.read_bytes()
+    export(everspike.load(model_file), folder := tmp_path / "firmware", target="c")
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    with zipfile.ZipFile(io.BytesIO(tab.client.get("/api/download/firmware").data)) as archive:
+        packed = {name: archive.read(name) for name in archive.namelist() if name[-1] != "/"}
+    assert packed == {str(path.relative_to(tmp_path)): path.read_bytes() for path in files}
+    untrained_model("safa").save(model_file, force=True)
+    assert "cannot be exported as C" in tab.client.get("/api/download/firmware").json["error"]
 
 
 @pytest.mark.parametrize(

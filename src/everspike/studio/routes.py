@@ -140,7 +140,7 @@ def download_model() -> Response:
 
 @api.get("/download/firmware")
 def download_firmware() -> Response:
-    archive = downloads.firmware(_shared().current().model, "firmware")
+    archive = downloads.firmware(_shared().current().model)
     return send_file(archive, "application/zip")
 
 

@@ -38,7 +38,7 @@ function showScores(scores, winner) {
     const parts = () => [make("bdi"), make("span", { className: "bar" }), make("span", { className: "figure" })];
     const row = list.children[index] ?? list.appendChild(make("li", {}, ...parts()));
     write(row.firstChild, name);
-    write(row.lastChild, score.toFixed(2));
+    write(row.lastChild, score.toFixed(2).replace("-0.00", "0.00"));
     row.style.setProperty("--score", share(score));
     row.classList.toggle("winning", name === winner);
   });
@@ -91,7 +91,8 @@ function countPace() {
   recent.push(now);
   while (recent[0] <= now - 2000) recent.shift();
   if (recent.length > 1) {
-    write(byId("pace"), `${Math.round((1000 * (recent.length - 1)) / (now - recent[0]))} frames a second`);
+    const rate = Math.round((1000 * (recent.length - 1)) / (now - recent[0]));
+    write(byId("pace"), `${counted(rate, "frame")} a second`);
   }
 }
 

@@ -10,11 +10,14 @@ let outlook = null;
 const way = () => source.background ?? files.background;
 
 function foretold({ hours, hit_rate: hits, false_accepts: accepts, negatives }) {
-  const like = negatives ? "the background" : "the classes, if they were untaught,";
+  const untaught = negatives ? "the background" : "look-alikes";
+  const estimates = [
+    hits !== null && `${percent(hits)} right and known`,
+    accepts !== null && `${percent(accepts)} of ${untaught} let through`,
+  ].filter(Boolean);
   return [
-    hours && `Nothing in ${Math.round(3600 * hours)} s of background passes it. A longer one is a better test.`,
-    hits !== null && `About ${percent(hits)} of samples like the examples should be right and known.`,
-    accepts !== null && `About ${percent(accepts)} of things like ${like} should pass.`,
+    estimates.length && `Estimated from these samples: ${estimates.join(", ")}.`,
+    hours && `A background of ${Math.round(3600 * hours)} s cannot rule out about ${Math.ceil(1 / hours)} false triggers an hour.`,
   ].filter(Boolean).join(" ");
 }
 

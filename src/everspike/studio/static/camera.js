@@ -8,6 +8,8 @@ import { pixels } from "./server.js";
 
 const LONGER_SIDE = 384;
 const METER_SECONDS = 0.2;
+// A camera's first frames are dark, and must not become examples.
+const SETTLING_SECONDS = 0.7;
 
 const video = make("video", { muted: true, playsInline: true, ariaLabel: "The camera's picture" });
 const context = make("canvas").getContext("2d", { willReadFrequently: true });
@@ -52,6 +54,7 @@ async function start(session) {
     video.requestVideoFrameCallback(watch);
     answer();
   })();
+  await pause(SETTLING_SECONDS, session.signal);
 }
 
 export default {

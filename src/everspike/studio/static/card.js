@@ -18,7 +18,7 @@ export class Card {
   // The `list` redraws the cards, and takes over when this one has gone or has a new name.
   constructor(name, list) {
     Object.assign(this, { name, list });
-    Object.assign(this.element, { role: "group", ariaLabel: name });
+    this.element.ariaLabel = name;
     this.#part("h3").textContent = name;
     this.#part(".add").onclick = ({ target }) =>
       attempt("Nothing was learned", () => record(target, source.examples, (taken) => this.#learn(taken)));
@@ -69,7 +69,8 @@ export class Card {
       [this.isDraft, this.#drawn] = [false, ""];
     });
     this.draw(this.lessons);
-    if (!added) inform(`“${this.name}” has ${pictures.length > 1 ? "those examples" : "that example"} already.`);
+    const repeats = Math.max(samples.length, pictures.length) - added;
+    if (repeats) inform(`Skipped ${counted(repeats, "repeat")}.`);
   }
 
   #remove(example, place) {

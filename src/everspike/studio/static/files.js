@@ -40,7 +40,7 @@ document.ondragover = document.ondrop = (event) => event.preventDefault();
 export default {
   title: "Files",
   get hint() {
-    return `Drop ${model.takes} on a class to teach it: up to ${model.limits.bytes / 1e6} MB at once.`;
+    return `Drop ${model.takes} on a class to teach it: up to ${model.limits.bytes / 1e6}\u00a0MB at once.`;
   },
   action: ["Try a file", async () => tryFiles(await choose(false))],
   start(given) {

@@ -1,5 +1,6 @@
 // Live sound to the server, and its words to the answer.
 import { present, withhold } from "./answer.js";
+import { byId } from "./dom.js";
 import { newestOnly } from "./pacing.js";
 import { post, sound } from "./server.js";
 
@@ -31,6 +32,8 @@ export function hearing(rate, signal) {
       const { answers } = await post("listen", { stream: stream.name, first }, [sound(chunks, rate)]);
       if (signal.aborted) return;
       for (const word of answers) present(word, clip(word));
+      // Or the same word said again would change nothing.
+      if (answers.length) for (const id of ["tag", "label"]) byId(id).animate({ opacity: [0.1, 1] }, 400);
     } catch (error) {
       if (first && !signal.aborted) withhold(error.message);
       stream = null;

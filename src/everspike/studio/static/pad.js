@@ -34,13 +34,6 @@ function drawing() {
 
 const answer = newestOnly(() => blank || !canvas.isConnected || predict(drawing()));
 
-// The drawing keeps its proportions, so it may not fill the element.
-function placement() {
-  const box = canvas.getBoundingClientRect();
-  const scale = Math.min(box.width / WIDTH, box.height / HEIGHT);
-  return { box, scale, left: (box.width - WIDTH * scale) / 2, top: (box.height - HEIGHT * scale) / 2 };
-}
-
 function move(x, y) {
   const from = { ...pen };
   pen.x = Math.min(Math.max(x, 0), WIDTH);
@@ -55,8 +48,8 @@ function move(x, y) {
 }
 
 function follow(event) {
-  const { box, scale, left, top } = placement();
-  move((event.clientX - box.x - left) / scale, (event.clientY - box.y - top) / scale);
+  const box = canvas.getBoundingClientRect();
+  move((WIDTH * (event.clientX - box.x)) / box.width, (HEIGHT * (event.clientY - box.y)) / box.height);
 }
 
 function clear() {
@@ -83,8 +76,7 @@ canvas.onkeydown = (event) => {
   else if (!ARROWS[event.key]) return;
   event.preventDefault();
   move(pen.x + STRIDE * across, pen.y + STRIDE * down);
-  const { scale, left, top } = placement();
-  Object.assign(cursor.style, { left: `${left + pen.x * scale}px`, top: `${top + pen.y * scale}px` });
+  Object.assign(cursor.style, { left: `${(100 * pen.x) / WIDTH}%`, top: `${(100 * pen.y) / HEIGHT}%` });
   cursor.classList.toggle("down", pen.down);
   cursor.hidden = false;
 };
@@ -98,7 +90,7 @@ function take() {
 
 export default {
   title: "Draw",
-  hint: "Draw here, or use the arrow keys and Space.",
+  hint: "Draw, or use the arrows and Space.",
   action: ["Clear", clear],
   start(session) {
     session.show(canvas, cursor);
