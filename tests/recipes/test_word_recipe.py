@@ -19,7 +19,7 @@ def reels():
     takes = [Take(0, trimmed(word())), Take(1, trimmed(word()[::-1]))]
     words = pictures.reel(pictures.isolated(takes, 8, 0.5, random))
     hiss = pictures.reel([(random.uniform(0.5, 1, (200, pictures.BANDS)), [])])
-    return {**dict.fromkeys([*scenes.SHARES, "talk"], words), "noise": hiss}
+    return {**dict.fromkeys([*scenes.MILD.voices, "talk"], words), "noise": hiss}
 
 
 def test_words_lie_where_the_front_end_puts_them(reels):

@@ -15,13 +15,15 @@ from everspike.nn import fused
 from everspike.progress import log
 from everspike.recipes.words.networks import DESIGNS, Design, WordNetwork
 from everspike.recipes.words.pictures import Reel
-from everspike.recipes.words.scenes import NOTHING, Scenes
+from everspike.recipes.words.scenes import HARSH, MILD, NOTHING, Scenes
 from everspike.storage import writing
 from everspike.training.optimizers import Muon
 
 BATCH = 256
 SCALE, MARGIN = 22.0, 0.12
 """Of the cosines between features and entries."""
+HARSH_SHARE = 0.32
+"""Of the run. Ending on milder scenes gains accuracy in quiet, and costs some among talk."""
 CROPPED = 48
 """Most words lie within the last so many frames, and most batches save time by keeping those."""
 _RIVALS = 2048
@@ -134,7 +136,8 @@ class Fitting:
 
     def _step(self, scenes: Scenes) -> list[tuple[float, float, float]]:
         """Returns each pupil's loss in naming, its loss against the teacher, and its work."""
-        pictures, labels, real = map(torch.from_numpy, scenes.batch(BATCH))
+        mix = HARSH if self.progress < HARSH_SHARE else MILD
+        pictures, labels, real = map(torch.from_numpy, scenes.batch(BATCH, mix))
         if self.steps % 3 and self.progress < 0.85:
             pictures = pictures[..., -CROPPED:]
         entries = labels[~real].where(labels[~real] != NOTHING, len(self.spelled) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from everspike.recipes.words.pictures import (
     BANDS,
     FILTERS,
+    LEVELS_A_DB,
     POWERS,
     RANGE_DB,
     TAIL,
@@ -16,8 +17,23 @@ from everspike.recipes.words.pictures import (
 )
 from everspike.training.waveforms import Random
 
-SHARES = {"espeak": 0.36, "flite": 0.13, "piper": 0.19, "real": 0.32}
-"""Of a batch, by the reel that its words come from."""
+
+class Mix(NamedTuple):
+    """How often each thing happens."""
+
+    voices: Mapping[str, float]
+    """By the reel that a word comes from."""
+    neighbours: float
+    talker: float
+    noise: float
+    context: float
+    """A piece of real talk keeps the talk that was around it."""
+    fading: float
+    """The speaker trails off."""
+
+
+HARSH = Mix({"espeak": 0.36, "flite": 0.13, "piper": 0.19, "real": 0.32}, 0.33, 0.22, 0.62, 0.12, 0)
+MILD = Mix({"espeak": 0.28, "flite": 0.1, "piper": 0.22, "real": 0.4}, 0.2, 0.15, 0.38, 0.04, 0.4)
 JITTER = 5
 """Frames by which a word's end may lie off its place."""
 NOTHING = -1
@@ -44,7 +60,7 @@ class _Words(NamedTuple):
 
 class Scenes:
     def __init__(self, reels: Mapping[str, Reel], random: Random) -> None:
-        """`reels` holds those of `SHARES`, "talk" and "noise"."""
+        """`reels` holds those of a mix's voices, "talk" and "noise"."""
         self.reels, self.random = reels, random
         self._normal = random.standard_normal((1 << 15, BANDS), np.float32)
         # Two sounds interfere, the more so in a band of few bins.
@@ -52,22 +68,29 @@ class Scenes:
         self._ripples = _smoothed(_smoothed(self._normal, 0, 5), 1, 4)
         self._equalisers = _smoothed(self._normal, 1, 10)
 
-    def batch(self, size: int, shares: Mapping[str, float] = SHARES) -> Batch:
+    def batch(self, size: int, mix: Mix = MILD) -> Batch:
+        shares = mix.voices
         counts = self.random.multinomial(size, list(shares.values()))
         rows = {
             name: self.reels[name].words[self.random.integers(len(self.reels[name].words), size=n)]
             for name, n in zip(shares, counts, strict=True)
         }
-        parts = [self._placed(name, chosen) for name, chosen in rows.items()]
+        parts = [self._placed(name, chosen, mix) for name, chosen in rows.items()]
         words = _Words(*map(np.concatenate, zip(*parts, strict=True)))
         labels = np.concatenate([chosen[:, 3] for chosen in rows.values()])
         real = np.repeat([name == "real" for name in shares], counts)
         empty = self._chance(size, 0.02)
         words.power[empty] = 0
         labels[empty], real[empty] = NOTHING, False
-        return Batch(self._pictures(words, empty), labels, real)
+        return Batch(self._pictures(words, empty, mix), labels, real)
 
-    def _placed(self, name: str, rows: np.ndarray) -> _Words:
+    def talk(self, name: str, count: int) -> np.ndarray:
+        """Pictures of running talk, as the windows of a stream show it."""
+        levels = self._stretches(self.reels[name].levels, count).astype(np.float32)
+        decibels = (levels - levels.max((1, 2), keepdims=True)) / LEVELS_A_DB
+        return np.maximum(255.5 + 255 / RANGE_DB * decibels, 0).astype(np.uint8).mT.copy()
+
+    def _placed(self, name: str, rows: np.ndarray, mix: Mix) -> _Words:
         """Words of unit loudness, said at an uneven pace."""
         random, count, levels = self.random, len(rows), self.reels[name].levels
         first, last, faded = rows[:, :3].T[:, :, None]
@@ -83,18 +106,22 @@ class Scenes:
         outside = np.maximum(np.maximum(first - 1 - frames, frames + 2 - faded), 0)
         if name == "real":
             # A piece dies away where it was cut out, or else keeps the talk around it.
-            fade = np.where(self._chance(count, 0.12), 0, random.uniform(0.8, 3, count))[:, None]
+            fade = np.where(self._chance(count, mix.context), 0, random.uniform(0.8, 3, count))[
+                :, None
+            ]
             before = np.where(frames < first, 3, 1)
             power *= np.exp(-np.minimum(fade * before * outside, 30), dtype=np.float32)[..., None]
         else:
             power *= (outside == 0)[..., None]
         said = (frames >= first - 1) & (frames <= last)
         power *= np.exp(0.55 * self._stretches(self._ripples, count))
+        lost = (self._chance(count, mix.fading) * random.uniform(0, 3.5, count))[:, None]
+        power *= np.exp(-lost * np.clip((_FRAMES - end) / 14 + 1, 0, 1), dtype="f4")[..., None]
         loudness = (power.sum(2) * said).sum(1) / said.sum(1) + 1e-20
         power /= loudness.astype(np.float32)[:, None, None]
         return _Words(power, said.argmax(1), end[:, 0])
 
-    def _pictures(self, words: _Words, empty: np.ndarray) -> np.ndarray:
+    def _pictures(self, words: _Words, empty: np.ndarray, mix: Mix) -> np.ndarray:
         random, count = self.random, len(empty)
         other = np.zeros_like(words.power)
 
@@ -107,12 +134,12 @@ class Scenes:
             return (longest * random.random(count) ** 2)[:, None]
 
         always = np.ones((count, WIDTH), bool)
-        crowded, real = self._chance(count, 0.33), self._chance(count, 0.65)
+        crowded, real = self._chance(count, mix.neighbours), self._chance(count, 0.65)
         before = (words.start[:, None] - gaps(20) > _FRAMES) & self._chance(count, 0.85)[:, None]
         after = (words.end[:, None] + 2 + gaps(6) < _FRAMES) & self._chance(count, 0.75)[:, None]
         # With no word, talk may have ended a while ago.
         before[empty], after[empty] = before[empty] & (_FRAMES < WIDTH - TAIL - 20), False
-        talker = self._chance(count, 0.22) & ~empty
+        talker = self._chance(count, mix.talker) & ~empty
         for name, own in ("real", real), ("talk", ~real):
             add(crowded & own, name, random.uniform(-10, 4, count), before | after)
             add(talker & own, name, random.uniform(-26, -9, count), always)
@@ -121,7 +148,7 @@ class Scenes:
             words.end[:, None] + 2 + gaps(30) >= _FRAMES
         )
         span = clip | (crowded | talker | self._chance(count, 0.55))[:, None]
-        add(self._chance(count, 0.62) | empty, "noise", random.uniform(-32, 1, count), span)
+        add(self._chance(count, mix.noise) | empty, "noise", random.uniform(-32, 1, count), span)
         add(self._chance(count, 0.7), "noise", random.uniform(-55, -28, count), span)
 
         power = words.power + other
