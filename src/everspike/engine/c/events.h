@@ -119,6 +119,16 @@ INLINE size_t read_out_scratch(const es_plan *plan) {
     return (plan->inputs + 8) * sizeof(uint32_t) + plan->inputs + 128;
 }
 
+/* A readout uses each row of weights once, so they come from afar, and with gaps between them. */
+enum { AHEAD = 16 };
+
+INLINE void prefetch_rows(uintptr_t weights, size_t tile_bytes, const uint32_t *event,
+                          const uint32_t *end) {
+    for (; event < end; event++)
+        for (size_t i = 0; i < tile_bytes; i += 64)
+            __builtin_prefetch((const void *)(weights + (*event >> 8) * tile_bytes + i), 0, 2);
+}
+
 /* The event kernel takes bytes, so a count that is larger goes through it as several digits. */
 static void read_out(const es_engine *engine, range tiles) {
     const es_plan *plan = engine->plan;
@@ -137,7 +147,12 @@ static void read_out(const es_engine *engine, range tiles) {
             uintptr_t weights = (uintptr_t)plan + plan->weights + tile * inputs * tile_bytes;
             u32v sums[4 * TILE_BLOCKS];
             u32v *products = (u32v *)(engine->memory + plan->products) + tile * tile_bytes / LANES;
-            WITH_BLOCKS(plan->tile_blocks, add_events, true, weights, events, end, NO_SUMS, sums)
+            memset(sums, 0, sizeof sums);
+            for (const uint32_t *first = events, *last; first < end; first = last) {
+                last = first + smaller(end - first, AHEAD);
+                prefetch_rows(weights, tile_bytes, last, last + smaller(end - last, AHEAD));
+                WITH_BLOCKS(plan->tile_blocks, add_events, true, weights, first, last, sums, sums)
+            }
             for (size_t i = 0; i < tile_bytes / LANES; i++) products[i] += sums[i] << shift;
         }
     }
