@@ -22,7 +22,7 @@ static bool supported(void) {
 #include "plain.h"
 
 enum { DENSE_ROWS = 4, SMALL_PEAK = 128 };
-#define DOT_COST 1.0f
+#define DOT_COST 0.8f
 
 INLINE u8v least(u8v a, u8v b) { return (u8v)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 INLINE u8v greatest(u8v a, u8v b) { return (u8v)_mm256_max_epu8((__m256i)a, (__m256i)b); }
@@ -75,17 +75,18 @@ INLINE u16v high_bytes_times(u16v words, u16v value) {
     return (u16v)_mm256_maddubs_epi16((__m256i)(value << 8), (__m256i)words);
 }
 
-/* The instruction that multiplies bytes in twos would saturate on large inputs: widen those. */
-INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
-    if (small) {
-        __m256i twos = _mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
-        sums += (u32v)_mm256_madd_epi16(twos, _mm256_set1_epi16(1));
-    } else {
-        sums += (u32v)_mm256_madd_epi16((__m256i)(inputs & 255), (__m256i)low_bytes(weights)) +
-                (u32v)_mm256_madd_epi16((__m256i)(inputs >> 8), (__m256i)high_bytes(weights));
-    }
+#define HAS_DOT2
+INLINE u32v dot2(u32v sums, u16v inputs, u16v weights) {
+    sums += (u32v)_mm256_madd_epi16((__m256i)inputs, (__m256i)weights);
     OPAQUE_VECTOR(sums);
     return sums;
+}
+
+/* The instruction that multiplies bytes in twos would saturate on large inputs: widen those. */
+INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
+    u16v twos = (u16v)_mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
+    if (small) return dot2(sums, twos, (u16v){0} + 1);
+    return dot2(dot2(sums, inputs & 255, low_bytes(weights)), inputs >> 8, high_bytes(weights));
 }
 
 #include "vector_kernels.h"

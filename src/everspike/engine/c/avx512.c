@@ -25,7 +25,8 @@ enum { DENSE_ROWS = 8, SMALL_PEAK = 0 };
 typedef __mmask16 lanes;
 INLINE lanes above(f32v a, f32v b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
 INLINE u32v count_where(lanes where, u32v counts) {
-    return (u32v)_mm512_mask_add_epi32((__m512i)counts, where, (__m512i)counts, _mm512_set1_epi32(1));
+    __m512i own = (__m512i)counts;
+    return (u32v)_mm512_mask_add_epi32(own, where, own, _mm512_set1_epi32(1));
 }
 INLINE f32v zero_where(lanes where, f32v values) {
     return _mm512_mask_mov_ps(values, where, _mm512_setzero_ps());

@@ -44,7 +44,7 @@ static void observe(const es_engine *engine, uint32_t index, const uint8_t *byte
         memcpy(sample->trace + at.trace + engine->step * volume(of), bytes, frames * volume(of));
 }
 
-/* Add one signal's trace to its maps. The trace is spent: later frames are merged into the first. */
+/* Add one signal's trace to its maps. That spends it: later frames merge into the first. */
 static void map_signal(int64_t *maps, uint8_t *trace, shape of, size_t frames, bool twin_steps) {
     const size_t count = pixels(of), channels = of.channels, bytes = volume(of);
     for (size_t frame = frames; frame--;) {
@@ -96,8 +96,9 @@ void es_run_batch(es_engine *engine, const es_batch *batch) {
         while (es_advance(engine, input + engine->step * frame_bytes)) continue;
         if (engine->member == 0 && batch->maps) map_sample(engine, batch);
         const int32_t *products = es_products(engine);
+        size_t features = plan->features;
         if (engine->member == 0)
-            memcpy(batch->products + i * plan->features, products, plan->features * sizeof(int32_t));
+            memcpy(batch->products + i * features, products, features * sizeof *products);
     }
     engine->observe = NULL;
 }

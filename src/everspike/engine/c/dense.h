@@ -4,8 +4,35 @@ INLINE size_t groups_of(const operation *op) {
     return divide_up(op->columns * op->source.channels, 4);
 }
 
-/* Add one row of the kernel, in whole groups of four bytes. Weights beyond its end are zero. */
-INLINE void add_row(const int count, const bool small, const uint8_t *const windows[], size_t offset,
+/* How inputs are multiplied: as bytes, as small bytes, or widened to words with their weights. */
+enum { BYTES, SMALL_BYTES, WORDS };
+
+INLINE int form_of(const operation *op) {
+    if (SMALL_PEAK > 0 && op->peak <= SMALL_PEAK) return SMALL_BYTES;
+#ifdef HAS_DOT2
+    return WORDS;
+#else
+    return BYTES;
+#endif
+}
+
+INLINE u32v dot(const int form, u32v sums, u16v inputs, u16v weights) {
+#ifdef HAS_DOT2
+    if (form == WORDS) return dot2(sums, inputs, weights);
+#endif
+    return dot4(form == SMALL_BYTES, sums, inputs, weights);
+}
+
+/* Some rows of the result. Windows are read in groups of four bytes, whatever those hold. */
+typedef struct {
+    const uint8_t *inputs;
+    const uint32_t *corners; /* where each window starts among them */
+    size_t pitch, groups;    /* from one of a window's rows to the next, and in each */
+    size_t pixel, pixels;
+} dense_band;
+
+/* Add one row of the kernel. Weights beyond its end are zero. */
+INLINE void add_row(const int count, const int form, const uint8_t *const windows[], size_t offset,
                     size_t groups, const u16v *weights, u32v first[], u32v second[]) {
     const u16v *end = weights + 2 * groups;
 #ifdef DOT4_BY_GROUP
@@ -28,41 +55,39 @@ INLINE void add_row(const int count, const bool small, const uint8_t *const wind
             uint32_t group;
             memcpy(&group, windows[i] + offset, sizeof group);
             u16v inputs = (u16v)((u32v){0} + group);
-            first[i] = dot4(small, first[i], inputs, weights[0]);
-            second[i] = dot4(small, second[i], inputs, weights[1]);
+            first[i] = dot(form, first[i], inputs, weights[0]);
+            second[i] = dot(form, second[i], inputs, weights[1]);
         }
         offset += 4;
     } while ((weights += 2) < end);
 }
 
-/* One pair of channels for `total` pixels from `pixel` on. A tile is `count` windows that share
-   each load of weights: all the frames of a few successive pixels. `corners` says where each is. */
-INLINE void dense_pair(const int count, const bool small, const job *work, const uint8_t *rows,
-                       const uint32_t *corners, size_t pixel, size_t total, size_t channel) {
+/* One pair of channels. A tile is `count` windows that share each load of weights: all the frames
+   of a few successive pixels. */
+INLINE void dense_pair(const int count, const int form, const job *work, dense_band band,
+                       const u16v *own, size_t channel) {
     const operation *op = work->op;
-    const size_t frames = work->frames, together = count / frames, groups = groups_of(op);
-    const size_t pitch = row_bytes(padded_shape(op, 1)), height = op->rows * pitch;
-    const size_t vector = channel / LANES;
-    const u16v *own = (const u16v *)constant(work, op->dense) + vector * op->rows * groups;
-    const u32v *start = (const u32v *)constant(work, op->start) + vector;
+    const size_t frames = work->frames, together = count / frames, height = op->rows * band.pitch;
+    const u32v *start = (const u32v *)constant(work, op->start) + channel / LANES;
     const outlet out = outlet_of(work, channel);
     u32v sums[2 * DENSE_ROWS];
     piece part = {.channel = channel, .stride = 2 * frames};
     set_frames(&part, work, sums, 2);
 
-    for (size_t end = pixel + total; pixel < end; pixel += together, corners += together * frames) {
+    for (size_t pixel = band.pixel, end = pixel + band.pixels; pixel < end; pixel += together) {
         const uint8_t *windows[DENSE_ROWS];
         u32v first[DENSE_ROWS], second[DENSE_ROWS];
         UNROLL for (int i = 0; i < count; i++) {
-            windows[i] = rows + corners[i], first[i] = start[0], second[i] = start[1];
+            windows[i] = band.inputs + band.corners[i], first[i] = start[0], second[i] = start[1];
             OPAQUE(windows[i]);
         }
+        band.corners += together * frames;
         const u16v *weights = own;
         size_t offset = 0;
         do {
-            add_row(count, small, windows, offset, groups, weights, first, second);
-            weights += 2 * groups;
-        } while ((offset += pitch) < height);
+            add_row(count, form, windows, offset, band.groups, weights, first, second);
+            weights += 2 * band.groups;
+        } while ((offset += band.pitch) < height);
         settle(count, first, second);
 
         if (out.to && pixel + count <= end) {
@@ -76,14 +101,38 @@ INLINE void dense_pair(const int count, const bool small, const job *work, const
     }
 }
 
-OUT_OF_LINE void choose_dense(const job *work, const uint8_t *rows, const uint32_t *corners,
-                              size_t pixel, size_t total, size_t channel) {
-    if (work->frames == 1 && takes_sevens(total))
-        dense_pair(DENSE_ROWS - 1, false, work, rows, corners, pixel, total, channel);
-    else if (SMALL_PEAK > 0 && work->op->peak <= SMALL_PEAK)
-        dense_pair(DENSE_ROWS, true, work, rows, corners, pixel, total, channel);
+OUT_OF_LINE void choose_dense(const job *work, const dense_band *band, const u16v *weights,
+                              size_t channel) {
+    const int form = form_of(work->op);
+    if (form == WORDS)
+        dense_pair(DENSE_ROWS, WORDS, work, *band, weights, channel);
+    else if (form == SMALL_BYTES)
+        dense_pair(DENSE_ROWS, SMALL_BYTES, work, *band, weights, channel);
+    else if (work->frames == 1 && takes_sevens(band->pixels))
+        dense_pair(DENSE_ROWS - 1, BYTES, work, *band, weights, channel);
     else
-        dense_pair(DENSE_ROWS, false, work, rows, corners, pixel, total, channel);
+        dense_pair(DENSE_ROWS, BYTES, work, *band, weights, channel);
+}
+
+/* Words for each frame of a padded band of `count` bytes. */
+static padded widen_inputs(padded band, size_t count, int frames, uint16_t *restrict room) {
+    for (int frame = 0; frame < frames; frame++)
+        for (size_t i = 0; i < count; i++)
+            room[frame * count + i] = band.rows[frame * band.frame_bytes + i];
+    return (padded){(const uint8_t *)room, 2 * count};
+}
+
+/* Words for one pair's weights, with `groups` of two in each row of the kernel. */
+static const u16v *widen_weights(const operation *op, const u16v *from, size_t groups, u16v *room) {
+    u16v *to = room;
+    for (size_t row = 0; row < op->rows; row++, to += 2 * groups)
+        for (size_t group = 0; group < groups; group += 2, from += 2)
+            UNROLL for (int j = 0; j < 2; j++) {
+                u32v even = (u32v)low_bytes(from[j]), odd = (u32v)high_bytes(from[j]);
+                to[2 * group + j] = (u16v)((even & 0xffff) | odd << 16);
+                to[2 * group + 2 + j] = (u16v)(even >> 16 | (odd & 0xffff0000));
+            }
+    return room;
 }
 
 /* The rows of the result that are done together: few enough that their source stays in the cache,
@@ -95,20 +144,26 @@ INLINE size_t band_rows(const operation *op, size_t frames) {
     return divide_up(op->result.height, divide_up(op->result.height, rows));
 }
 
-INLINE size_t corner_bytes(const operation *op, size_t frames, size_t rows) {
-    return round_up((frames * rows * op->result.width + DENSE_ROWS) * sizeof(uint32_t), 64);
-}
+/* Where each part of the scratch memory starts. The corners come first. */
+typedef struct {
+    size_t padded, inputs, weights, end;
+} dense_room;
 
-INLINE size_t dense_scratch(const operation *op, size_t frames) {
-    size_t rows = band_rows(op, frames);
-    return corner_bytes(op, frames, rows) + padded_bytes(op, frames, rows);
+INLINE dense_room lay_out_dense(const operation *op, size_t frames) {
+    const size_t rows = band_rows(op, frames), words = form_of(op) == WORDS;
+    dense_room at;
+    at.padded = round_up((frames * rows * op->result.width + DENSE_ROWS) * sizeof(uint32_t), 64);
+    at.inputs = at.padded + padded_bytes(op, frames, rows);
+    at.weights = at.inputs + words * round_up(2 * frames * volume(padded_shape(op, rows)), 64);
+    at.end = at.weights + words * 4 * op->rows * groups_of(op) * VECTOR_BYTES;
+    return at;
 }
 
 /* Where each window of a band starts, pixel after pixel. A last tile's spare windows repeat one. */
-static void list_corners(const job *work, size_t rows, size_t frame_bytes, uint32_t *restrict to) {
-    const operation op = *work->op;
-    const size_t down = op.down * row_bytes(padded_shape(&op, 1)), frames = work->frames;
-    const size_t width = op.result.width, across = op.across * op.source.channels;
+static void list_corners(const job *work, size_t rows, size_t pitch, size_t across,
+                         size_t frame_bytes, uint32_t *restrict to) {
+    const size_t down = work->op->down * pitch, frames = work->frames;
+    const size_t width = work->op->result.width;
     for (size_t y = 0; y < rows; y++, to += frames * width)
         for (size_t frame = 0; frame < frames; frame++)
             for (size_t x = 0; x < width; x++)
@@ -118,14 +173,31 @@ static void list_corners(const job *work, size_t rows, size_t frame_bytes, uint3
 
 static void convolve_dense(const job *work) {
     const operation *op = work->op;
+    const bool words = form_of(op) == WORDS;
     const size_t most = band_rows(op, work->frames), width = op->result.width;
+    const size_t pixel_bytes = op->source.channels << words;
+    const dense_room at = lay_out_dense(op, work->frames);
     uint32_t *corners = (uint32_t *)work->scratch;
-    uint8_t *room = work->scratch + corner_bytes(op, work->frames, most);
+    u16v *widened = (u16v *)(work->scratch + at.weights);
+    dense_band band = {.corners = corners, .pitch = padded_shape(op, 1).width * pixel_bytes};
+    band.groups = divide_up(op->columns * pixel_bytes, 4);
+
     for (size_t y = work->rows.first, listed = 0; y < work->rows.end; y += most) {
-        size_t rows = smaller(most, work->rows.end - y);
-        padded band = pad(work, (range){y, y + rows}, room);
-        if (rows != listed) list_corners(work, listed = rows, band.frame_bytes, corners);
-        for (size_t channel = 0; channel < op->result.channels; channel += PAIR)
-            choose_dense(work, band.rows, corners, y * width, rows * width, channel);
+        const size_t rows = smaller(most, work->rows.end - y);
+        padded source = pad(work, (range){y, y + rows}, work->scratch + at.padded);
+        if (words)
+            source = widen_inputs(source, volume(padded_shape(op, rows)), work->frames,
+                                  (uint16_t *)(work->scratch + at.inputs));
+        if (rows != listed)
+            list_corners(work, rows, band.pitch, op->across * pixel_bytes, source.frame_bytes,
+                         corners);
+        listed = rows;
+        band.inputs = source.rows, band.pixel = y * width, band.pixels = rows * width;
+        for (size_t channel = 0; channel < op->result.channels; channel += PAIR) {
+            const u16v *weights = constant(work, op->dense);
+            weights += channel / LANES * op->rows * groups_of(op);
+            if (words) weights = widen_weights(op, weights, band.groups, widened);
+            choose_dense(work, &band, weights, channel);
+        }
     }
 }

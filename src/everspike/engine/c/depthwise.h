@@ -75,7 +75,8 @@ INLINE void depthwise_tiles(const int count, const bool small, const size_t colu
                 for (int frame = 0; frame < frames; frame++, corner += apart) {
                     const u16v *weights = phases + top % 4 * phase_vectors, *from = corner;
                     u32v first[DENSE_ROWS], second[DENSE_ROWS];
-                    UNROLL for (int i = 0; i < count; i++) first[i] = start[0], second[i] = start[1];
+                    UNROLL for (int i = 0; i < count; i++)
+                        first[i] = start[0], second[i] = start[1];
                     int left = top % 4 + rows;
                     do {
                         add_stack(count, small, columns, across, from, weights, first, second);

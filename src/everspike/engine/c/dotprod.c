@@ -34,7 +34,8 @@ INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
 
 /* A dot4 with one group of `inputs` in every lane, which saves loading each group on its own. */
 #define DOT4_BY_GROUP(sums, inputs, weights, group) \
-    __asm__("sdot %0.4s, %1.16b, %2.4b[" #group "]" : "+w"(sums) : "w"(weights), "w"(inputs ^ 0x8080))
+    __asm__("sdot %0.4s, %1.16b, %2.4b[" #group "]" \
+            : "+w"(sums) : "w"(weights), "w"(inputs ^ 0x8080))
 
 #include "vector_kernels.h"
 

@@ -11,7 +11,7 @@ INLINE f32v lesser(f32v a, f32v b) { return vminq_f32(a, b); }
 INLINE f32v greater(f32v a, f32v b) { return vmaxq_f32(a, b); }
 INLINE u32v ceiling(f32v values) { return (u32v)vcvtpq_s32_f32(values); }
 INLINE u32v nearest(f32v values) { return (u32v)vcvtnq_s32_f32(values); }
-INLINE u32v widen(const uint8_t *bytes) { return vmovl_u16(vget_low_u16(vmovl_u8(vld1_u8(bytes)))); }
+INLINE u32v widen(const uint8_t *from) { return vmovl_u16(vget_low_u16(vmovl_u8(vld1_u8(from)))); }
 
 INLINE u8v narrow(u32v a, u32v b, int offset) {
     int16x8_t words = vqmovn_high_s32(vqmovn_s32((i32v)a), (i32v)b);

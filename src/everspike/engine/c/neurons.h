@@ -43,8 +43,10 @@ INLINE u8v fire_unit(const f32v currents[2], u8v burst) {
 
 INLINE u8v round_pair(const neurons *own, const f32v currents[2]) {
     u32v whole[2];
-    UNROLL for (int j = 0; j < 2; j++)
-        whole[j] = nearest(lesser(greater(currents[j] * own->threshold[j], floats(-128)), floats(127)));
+    UNROLL for (int j = 0; j < 2; j++) {
+        f32v amplified = currents[j] * own->threshold[j];
+        whole[j] = nearest(lesser(greater(amplified, floats(-128)), floats(127)));
+    }
     return narrow(whole[0], whole[1], 128);
 }
 

@@ -15,7 +15,16 @@
    with 0 if there is no such thing. */
 enum { DENSE_ROWS = 4, SMALL_PEAK = 0 };
 #ifdef __SSE2__
-#define DOT_COST 1.4f
+#define DOT_COST 1.0f
+
+/* Add to each lane its two signed words of weights times those of `inputs`. A path has this if it
+   is quicker than half a dot4. */
+#define HAS_DOT2
+INLINE u32v dot2(u32v sums, u16v inputs, u16v weights) {
+    sums += (u32v)_mm_madd_epi16((__m128i)inputs, (__m128i)weights);
+    OPAQUE_VECTOR(sums);
+    return sums;
+}
 #else
 #define DOT_COST 3.5f
 #endif
@@ -23,8 +32,7 @@ enum { DENSE_ROWS = 4, SMALL_PEAK = 0 };
 /* Add to each lane its four signed weights times the four unsigned bytes of `inputs`. */
 INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
 #ifdef __SSE2__
-    return sums + (u32v)_mm_madd_epi16((__m128i)(inputs & 255), (__m128i)low_bytes(weights)) +
-           (u32v)_mm_madd_epi16((__m128i)(inputs >> 8), (__m128i)high_bytes(weights));
+    return dot2(dot2(sums, inputs & 255, low_bytes(weights)), inputs >> 8, high_bytes(weights));
 #else
     u16v even = (inputs & 255) * low_bytes(weights), odd = (inputs >> 8) * high_bytes(weights);
     return sums + low_words(even) + high_words(even) + low_words(odd) + high_words(odd);

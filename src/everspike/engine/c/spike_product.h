@@ -50,7 +50,8 @@ static void spike_product(const job *work) {
         memset(token, 0, work->frames * depth * VECTOR_BYTES);
         for (int frame = 0; frame < work->frames; frame++)
             attend(op, frame_of(work, op->sources[0], frame) + pixel * op->source.channels,
-                   (uint32_t *)(work->scratch + frame * apart), (uint32_t *)(token + frame * depth));
+                   (uint32_t *)(work->scratch + frame * apart),
+                   (uint32_t *)(token + frame * depth));
         for (size_t i = 0; i < work->frames * depth; i++)
             token[i] = (u32v)(to_floats(token[i]) * op->scale);
         for (size_t at = 0; at < depth; at += 2 * MOST_PAIRS) {

@@ -17,7 +17,8 @@ static float event_density(const job *work) {
         const uint8_t *planes = frame_of(work, op->sources[0], 0) + first;
         size_t plane_bytes = op->sources[0].frame_bytes;
         if (work->frames == SPAN) {
-            for (int i = 0; i < 64; i += VECTOR_BYTES) split(planes + i, plane_bytes, buffer + i, 64);
+            for (int i = 0; i < 64; i += VECTOR_BYTES)
+                split(planes + i, plane_bytes, buffer + i, 64);
             planes = buffer;
             plane_bytes = 64;
         }
@@ -38,8 +39,7 @@ static bool events_are_cheaper(const job *work) {
     float listing = 10.0f * divide_up(op->source.channels, 64) * op->down * op->across;
     float events = event_density(work) * window_size(op) * (blocks * per_event + 0.5f) +
                    plane_count(work->frames) * (listing + 20 * op->tiles);
-    float dot = op->peak <= SMALL_PEAK ? 0.75f * DOT_COST : DOT_COST;
-    return events < dot * depth_of(op->result) * op->rows * groups_of(op) * work->frames;
+    return events < DOT_COST * depth_of(op->result) * op->rows * groups_of(op) * work->frames;
 }
 
 static void convolve(const job *work) {
@@ -60,7 +60,7 @@ static size_t weighted_scratch(const es_plan *plan, const operation *op) {
         if (op->kind == ES_DEPTHWISE)
             most = depthwise_scratch(op, frames);
         else if (op->dense)
-            most = larger(most, dense_scratch(op, frames));
+            most = larger(most, lay_out_dense(op, frames).end);
         if (op->events) most = larger(most, events_scratch(op, frames));
     }
     return most;
