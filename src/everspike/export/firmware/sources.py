@@ -68,7 +68,7 @@ def _model(device: Device) -> str:
     return (
         f"/* Written by Everspike {__version__}. Export the model again to change it. */\n"
         '#include "model.h"\n\n'
-        f'_Static_assert(EVERSPIKE_CHECKSUM == {checksum}, "everspike.h is from another export");\n\n'
+        f'_Static_assert(EVERSPIKE_CHECKSUM == {checksum}, "everspike.h is out of date");\n\n'
         f"static const char *const names[] = {{\n{names}    NULL,\n}};\n\n"
         f"{device.constants.source()}\n"
         f"const {device.sensor.type} es_input = {constants.fields(device.sensor.fields)};\n\n"
