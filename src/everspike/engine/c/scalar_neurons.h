@@ -32,7 +32,7 @@ static void make_starts(const job *work, uint32_t *starts) {
     const uint32_t *given = constant(work, op->start);
     const size_t sieved = is_sieved(op) ? op->result.channels : 0;
     for (size_t i = 0; i < sums_of(op); i++)
-        starts[i] = i < sieved ? ~silent_sum(neurons_of(work, 0), i) : op->start ? given[i] : 0;
+        starts[i] = i < sieved ? ~(uint32_t)silent_sum(neurons_of(work, 0), i) : op->start ? given[i] : 0;
 }
 
 /* A neuron passes every whole level below its current: as many as in the next float down. */
