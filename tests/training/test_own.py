@@ -1,6 +1,8 @@
 """Users' own neurons, backbones, methods and data sets."""
 
+import json
 import sys
+from pathlib import Path
 from dataclasses import dataclass
 
 import numpy as np
@@ -151,3 +153,13 @@ def test_event_arrays_as_tonic_gives_them_train(tmp_path):
         "0",
         "1",
     ]
+
+
+def test_the_notebook_runs_and_learns_new_digits(tmp_path, monkeypatch):
+    notebook = json.loads((Path(__file__).parents[2] / "examples/own_network.ipynb").read_bytes())
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "notebook"}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["accuracy"] > 0.65  # the base digits alone are 60%

@@ -102,7 +102,7 @@ def trained(job: Job, saved_at: Path, resume: bool, origin: Model | None = None)
     data.check_amount({name: len(files) for name, files in classes.items()}, fewest=1)
     device = devices.choose(job.device)
     if origin is not None:
-        if "recipe" not in origin.state.training:
+        if not isinstance(origin.state.training.get("recipe"), dict):
             raise ModelError("train did not make the starting model's network: use update")
         recipe = recipe.following(origin.state.training["recipe"])
     recipe = recipe.settled(kind)
