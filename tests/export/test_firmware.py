@@ -119,7 +119,10 @@ def test_exported_classes_gain_examples_or_are_forgotten_and_stay_so(tmp_path):
     queries = [each for n in range(7) for each in drawings(n, [20])]
     commands = learning(model, taught)
     commands += [b"forget shape 1\n", b"forget shape 5\n", b"forget shape 2\n", b"forget shape 2\n"]
-    commands += [*learning(model, again), *learning(model, {"sixth": queries[:1], "x" * 64: queries[:1]})]
+    commands += [
+        *learning(model, again),
+        *learning(model, {"sixth": queries[:1], "x" * 64: queries[:1]}),
+    ]
     session = firmware.run([*commands, b"forget nothing\n", *asking(model, queries)])
     assert [each for each in errors(session) if each] == [
         "the class has that example already",
@@ -144,7 +147,10 @@ def test_the_guide_teaches_over_the_serial_port_within_the_printed_memory(tmp_pa
     need(*TOOLS["m4"])
     model, folder = untrained_model(), tmp_path / "c"
     model.save(path := tmp_path / "model.espk")
-    needs, data = export(model, folder, target="c"), write_drawings(tmp_path / "data", [5], range(2))
+    needs, data = (
+        export(model, folder, target="c"),
+        write_drawings(tmp_path / "data", [5], range(2)),
+    )
     script = [sys.executable, "-m", "everspike.export.firmware", path, "--learn", data]
     commands = subprocess.check_output([*script, "--predict", data])
 
@@ -168,7 +174,9 @@ def test_the_library_builds_with_make_and_cmake_and_needs_no_heap(tmp_path):
     tools = "CC=arm-none-eabi-gcc", "AR=arm-none-eabi-ar"
     flags = "CFLAGS=-O0 -mcpu=cortex-m33 -mthumb -mfloat-abi=soft"
     subprocess.run(["make", "-sC", folder, *tools, flags], check=True)
-    symbols = subprocess.check_output(["arm-none-eabi-nm", "-u", folder / "libeverspike.a"], text=True)
+    symbols = subprocess.check_output(
+        ["arm-none-eabi-nm", "-u", folder / "libeverspike.a"], text=True
+    )
     wanted = {line.split()[1] for line in symbols.splitlines() if " U " in line}
     assert {name for name in wanted if not name.startswith(("es_", "everspike_", "__aeabi_"))} <= {
         *("memcpy", "memmove", "memset", "memcmp", "strcmp", "strcpy")

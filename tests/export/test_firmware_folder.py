@@ -50,7 +50,9 @@ def test_the_core_is_the_package_s_own_and_the_needs_are_printed(path, tmp_path)
 )
 def test_a_model_that_cannot_be_exported_is_refused_with_the_reason(make, reason, tmp_path):
     make().save(tmp_path / "model.espk")
-    assert reason in refusal("export", tmp_path / "model.espk", "-o", tmp_path / "c", "--target", "c")
+    assert reason in refusal(
+        "export", tmp_path / "model.espk", "-o", tmp_path / "c", "--target", "c"
+    )
     assert [each.name for each in tmp_path.iterdir()] == ["model.espk"]
 
 
@@ -79,7 +81,9 @@ def test_force_replaces_an_export_and_none_of_the_user_s_files(path, tmp_path):
 
     (project := tmp_path / "project").mkdir()
     (project / "Makefile").write_text("mine")
-    assert "not from an export" in refusal("export", path, "-o", project, "--target", "c", "--force")
+    assert "not from an export" in refusal(
+        "export", path, "-o", project, "--target", "c", "--force"
+    )
     assert contents(project) == {"Makefile": b"mine"}
 
 

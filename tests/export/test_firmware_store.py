@@ -71,7 +71,9 @@ def test_dumps_merge_in_any_order_and_no_example_counts_twice(dumps, tmp_path):
         assert merged.state.bank["café"].count == 4
         assert np.array_equal(merged.scores(QUERIES), expected.scores(QUERIES))
     assert merged.learn("café", drawings(4, range(5))) == 1
-    assert "added 2 classes, 9 examples" in succeed("merge", path, late, "-o", tmp_path / "out.espk")
+    assert "added 2 classes, 9 examples" in succeed(
+        "merge", path, late, "-o", tmp_path / "out.espk"
+    )
 
 
 def test_a_damaged_blank_or_foreign_dump_is_named(dumps, tmp_path):

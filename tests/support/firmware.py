@@ -14,7 +14,9 @@ TOOLS = {
     "m4": ("make", "arm-none-eabi-gcc", "qemu-system-arm"),
     "rv32": ("make", "riscv64-unknown-elf-gcc", "qemu-system-riscv32"),
 }
-STRICT = "-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-unused-parameter -Wno-sign-compare"
+STRICT = (
+    "-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-unused-parameter -Wno-sign-compare"
+)
 SANITIZED = f"-O0 -g1 {STRICT} -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 
