@@ -88,8 +88,8 @@ class Head:
         """float32 unit rows for integer features, or for sums of them with these total weights."""
         found = np.empty((len(totals), self.size), np.float32)
         weights = np.ones(len(totals), np.int64) if weights is None else weights
-        sums = (np.ascontiguousarray(each, np.int64) for each in (totals, weights))
-        _core.vectors(self.scale, self.bias, self.axes, self.damping, *sums, found)
+        totals, weights = (np.ascontiguousarray(each, np.int64) for each in (totals, weights))
+        _core.vectors(self.scale, self.bias, self.axes, self.damping, totals, weights, found)
         return found
 
     def to_file(self) -> dict[str, np.ndarray]:

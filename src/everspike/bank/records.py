@@ -18,7 +18,7 @@ Records = Mapping[bytes, np.ndarray]
 
 def digest(frames: np.ndarray) -> bytes:
     """Recognises a prepared sample that was seen before, without keeping it."""
-    return hashlib.blake2b(np.ascontiguousarray(frames), digest_size=DIGEST_BYTES).digest()
+    return hashlib.blake2b(np.ascontiguousarray(frames).data, digest_size=DIGEST_BYTES).digest()
 
 
 @dataclass(frozen=True, eq=False)

@@ -160,8 +160,9 @@ class _Move:
         self, lacking: Mapping[str, Lessons], pairs: Mapping[str, list[_Pair]], drop: bool
     ) -> dict[str, Lessons]:
         groups = [each for _, each in sorted(pairs.items()) if len(each) >= FEWEST_SAMPLES]
-        names, loss = listed(sorted(lacking), len(lacking)), None
-        if len(groups) >= FEWEST_CLASSES and (loss := self._loss(groups)) <= MOST_LOSS:
+        names = listed(sorted(lacking), len(lacking))
+        loss = self._loss(groups) if len(groups) >= FEWEST_CLASSES else None
+        if loss is not None and loss <= MOST_LOSS:
             self.report(
                 f"Carried by a map between the networks, which cost {max(loss, 0):.1%} of accuracy "
                 f"on held-out classes: {names}."

@@ -82,7 +82,7 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> State:
         tuple(Cost(*row) for row in arrays["statistics/costs"].tolist()),
         _read_bank(description, arrays, network, form.shape),
         description["training"],
-        None if adaptation is None else Adaptation(**adaptation, **within(arrays, "adaptation")),
+        None if adaptation is None else Adaptation(**adaptation | within(arrays, "adaptation")),
     )
 
 

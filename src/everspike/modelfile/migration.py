@@ -74,7 +74,7 @@ def from_sums(description: dict[str, Any], arrays: Arrays) -> State:
         network = network.with_thresholds(network.thresholds + offsets)
     head, adaptation = Head.plain(network.readout.scale, network.readout.bias), None
     if (fields := description.get("adaptation")) is not None:
-        adaptation = Adaptation(**fields, **within(arrays, "offsets/adaptation"))
+        adaptation = Adaptation(**fields | within(arrays, "offsets/adaptation"))
     classes = _classes(description, arrays, head, form.shape)
     return State(
         form,

@@ -96,5 +96,5 @@ class State:
         found = hashlib.sha256(json.dumps([*parts, graph], sort_keys=True).encode())
         for name in sorted(arrays):
             found.update(f"{name} {arrays[name].shape}".encode())
-            found.update(np.ascontiguousarray(arrays[name]))
+            found.update(arrays[name].tobytes())
         return found.hexdigest()

@@ -35,6 +35,7 @@ def build(background: Path, epochs: int) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         recipe = _Symbols(backbone="small", epochs=epochs)
         trained = train(classes, Path(folder, "trained.espk"), recipe)
+    assert trained is not None
     data = {
         "name": "Omniglot (Lake, Salakhutdinov and Tenenbaum 2015)",
         "licence": "MIT",

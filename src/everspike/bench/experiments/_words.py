@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Clips(NamedTuple):
             yield samples + level * coloured_noise(len(samples), slope, random), RATE
 
 
-def features(model: Model, samples: Iterable[object]) -> np.ndarray:
+def features(model: Model, samples: Iterable[Any]) -> np.ndarray:
     """The engine's integer features, which every draw can score."""
     return model.extractor.features(map(model.state.format.prepare, samples))
 

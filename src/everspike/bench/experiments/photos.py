@@ -146,10 +146,10 @@ class _Trials:
             "rebased": calibrated(rebase(old, start)),
         }
         single, asked = calibrated(_records.taught(start, shots)), _records.flat(test, test)
-        scores = (each.state.bank.scores(asked[0]) for each in (single, models["merged"]))
+        alone, merged = (each.state.bank.scores(asked[0]) for each in (single, models["merged"]))
         return {
             **{name: accuracy(each, *asked) for name, each in models.items()},
-            "merged scores are equal": np.array_equal(*scores),
+            "merged scores are equal": np.array_equal(alone, merged),
             "verdicts": verdicts(single, test, np.random.default_rng(draw)),
         }
 

@@ -124,7 +124,7 @@ def _with_new(bank: Bank, extractor: Extractor, stock: Stock) -> Bank:
 
 
 def _total(records: Mapping[bytes, np.ndarray]) -> np.ndarray:
-    return np.sum([*records.values()], 0, np.int64)
+    return np.stack([*records.values()]).sum(0, np.int64)
 
 
 def _calibrated(updated: Contender, rival: Contender, stock: Stock) -> Contender:

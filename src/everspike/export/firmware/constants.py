@@ -1,7 +1,8 @@
 """Arrays, numbers and text, spelt as C."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ class Constants:
 
 
 def _array(name: str, array: np.ndarray) -> str:
-    spell = {"f": real, "u": hex, "i": str}[array.dtype.kind]
+    spellings: dict[str, Callable[[Any], str]] = {"f": real, "u": hex, "i": str}
+    spell = spellings[array.dtype.kind]
     words, step = [*map(spell, array.tolist())], 16 // max(array.itemsize // 2, 1)
     rows = "".join(f"    {', '.join(words[n : n + step])},\n" for n in range(0, len(words), step))
     return f"static const {_TYPES[array.dtype.str[1:]]} {name}[] = {{\n{rows}}};\n"

@@ -98,7 +98,7 @@ class Pupil(nn.Module):
         return 5 * (1 - (own * targets).sum(1).mean()) + 0.4 * contrast
 
     def step(self, loss: Tensor, progress: float) -> None:
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         for optimizer, peaks in zip(self.optimizers, self._peaks, strict=True):
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
                 group["lr"] = peak * min(0.2 + progress / 0.01, 1 - progress)
