@@ -5,12 +5,10 @@ any is out of date. With --show, print those whose names begin with the next arg
 """
 
 import re
-import runpy
 import sys
 from pathlib import Path
 
 from everspike.bench.harness import recorded_tables
-from everspike.bench.report import Table
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,15 +19,10 @@ def markdown(rows: list[list[str]]) -> str:
 
 
 def main(option: str = "", prefix: str = "") -> None:
-    tables = {}
-    for path in sorted(ROOT.glob("scripts/figures/*.py")):
-        made = runpy.run_path(str(path))["tables"](ROOT / "results")
-        tables |= {name: Table("", rows) for name, rows in made.items()}
-    tables |= recorded_tables(ROOT / "results", prefix)
+    tables = recorded_tables(ROOT / "results", prefix)
     if option == "--show":
         for name, (title, rows, note) in tables.items():
-            if name.startswith(prefix):
-                print(f"{title}. {note}\n\n<!-- table: {name} -->\n{markdown(rows)}")
+            print(f"{title}. {note}\n\n<!-- table: {name} -->\n{markdown(rows)}")
         return
     for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         old = page.read_text("utf-8")

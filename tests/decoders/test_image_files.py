@@ -117,6 +117,9 @@ def test_deep_colour_gives_the_8_bit_picture(tmp_path, scale):
     framed = [struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks]
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
     assert distance(COLOUR.prepare(tmp_path / "a.png"), PHOTO) < 1
+    for white in 65535, 255 * scale:
+        (tmp_path / "a.ppm").write_bytes(b"P6 96 64 %d\n" % white + rows.tobytes())
+        assert distance(COLOUR.prepare(tmp_path / "a.ppm"), PHOTO) < 1
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])

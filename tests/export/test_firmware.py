@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from event_files import moving_bar, random_events
-from firmware import TOOLS, asking, built, check_answers, learning, listing, need
+from firmware import TOOLS, asking, built, check_answers, learning, need
 from samples import changed, drawings, tune, untrained_model, write_drawings
 from sounds import ENDED
 
@@ -140,7 +140,7 @@ def test_exported_classes_gain_examples_or_are_forgotten_and_stay_so(tmp_path):
     check_answers(model, queries, firmware.run(asking(model, queries)).replies)
     erased = firmware.run([b"erase\n", *asking(model, queries)])
     check_answers(elaborate_model(), queries, erased.replies)
-    assert len(listing(firmware.run([b"classes\n"]).replies[0])) == 4
+    assert len(firmware.run([b"classes\n"]).replies[0].classes()) == 4
 
 
 def test_the_guide_teaches_over_the_serial_port_within_the_printed_memory(tmp_path):
@@ -160,7 +160,7 @@ def test_the_guide_teaches_over_the_serial_port_within_the_printed_memory(tmp_pa
 
     session = run(commands)
     assert [reply.lines[0].split(" ", 2)[2] for reply in session.replies[3:5]] == ["shape 5"] * 2
-    assert listing(run(b"classes\nquit\n").replies[0])["shape 5"][0] == 2
+    assert run(b"classes\nquit\n").replies[0].classes()["shape 5"][0] == 2
     assert everspike.merge([path, folder / "store.bin"]).state.bank["shape 5"].count == 2
     found = sizes(folder)
     assert 0.7 * needs.flash < found["flash"] <= needs.flash

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from firmware import SANITIZED, asking, built, check_answers, learning, listing, need
+from firmware import SANITIZED, asking, built, check_answers, learning, need
 from samples import changed, drawings, refusal, succeed, untrained_model
 
 import everspike
@@ -109,7 +109,7 @@ def test_a_new_export_keeps_the_store_and_counts_what_it_has_merged_once(dumps, 
     merged = everspike.merge([path, early])
     firmware = built(merged, tmp_path / "c")
     (tmp_path / "c" / "store.bin").write_bytes(store)
-    found = listing(firmware.run([b"classes\n"]).replies[0])
+    found = firmware.run([b"classes\n"]).replies[0].classes()
     assert (found["shape 0"][0], found["shape 5"][0]) == (20 + 4, 1)
 
     commands = [b"forget shape 0\n", "forget cafe\u0301\n".encode()]

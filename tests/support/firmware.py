@@ -45,12 +45,6 @@ def asking(model, samples):
     return [each for own in given for each in (command("predict", own), b"classes\n")]
 
 
-def listing(reply):
-    """Each class's examples and score."""
-    rows = (line.split(" ", 3) for line in reply.lines)
-    return {name: (int(count), float(score)) for _, count, score, name in rows}
-
-
 def check_answers(model, samples, replies):
     """The last replies are those to `asking`. The firmware prints six decimals."""
     own = replies[-2 * len(samples) :]
@@ -59,7 +53,7 @@ def check_answers(model, samples, replies):
         assert said.error is None
         known, _, label = said.lines[0].split(" ", 2)
         assert (label, known == "known") == (answer.label, bool(answer.known))
-        found = listing(listed)
+        found = listed.classes()
         assert {name: count for name, (count, _) in found.items()} == {
             name: model.state.bank[name].count for name in model.classes
         }

@@ -8,15 +8,33 @@ from typing import NamedTuple
 from everspike.errors import EverspikeError
 
 # QEMU's serial ports pass a byte at a time between threads, which would take most of a run. So the
-# commands lie in the board's memory. Nothing else of the firmware changes.
-_READER = """#include <stdbool.h>
-#include <string.h>
+# commands lie in the board's memory. The network's own instructions are counted too, and their
+# mean comes before the stack's size. Nothing else of the firmware changes.
+_READER = """#include <string.h>
+#include "example/board.h"
 bool __wrap_board_read(void *to, size_t bytes) {
     static const char *next = (const char *)COMMANDS;
     memcpy(to, next, bytes);
     return next += bytes;
 }
+static uint64_t ticks, runs;
+const void *__real_es_run(void *engine, const void *sample);
+const void *__wrap_es_run(void *engine, const void *sample) {
+    const uint32_t started = board_ticks();
+    const void *products = __real_es_run(engine, sample);
+    ticks += board_ticks() - started, runs++;
+    return products;
+}
+size_t __real_board_stack_bytes(void);
+size_t __wrap_board_stack_bytes(void) {
+    char text[11] = {[10] = ' '};
+    uint32_t mean = runs ? ticks / runs : 0;
+    for (int n = 10; n--; mean /= 10) text[n] = '0' + mean % 10;
+    board_write(text, sizeof text);
+    return __real_board_stack_bytes();
+}
 """
+_WRAPPED = "board_read", "es_run", "board_stack_bytes"
 _QUIET = "-icount shift=0 -display none -monitor none -serial stdio -semihosting"
 
 
@@ -42,11 +60,18 @@ class Reply(NamedTuple):
     error: str | None
     instructions: int
 
+    def classes(self) -> dict[str, tuple[int, float]]:
+        """From a reply to `classes`, each one's examples and score."""
+        rows = (line.split(" ", 3) for line in self.lines)
+        return {name: (int(count), float(score)) for _, count, score, name in rows}
+
 
 class Session(NamedTuple):
     opening: Reply
     replies: list[Reply]
     stack_bytes: int
+    network_instructions: int = 0
+    """The mean for one run of the network, on an emulated board."""
 
 
 def _called(command: list[str], folder: Path, given: bytes = b"") -> str:
@@ -75,7 +100,8 @@ class Firmware:
         self.folder, self.board = folder, BOARDS[board]
         if self.board.emulator:
             (folder / "reader.c").write_text(_READER)
-            reader = f"reader.c -DCOMMANDS={self.board.commands:#x} -Wl,--wrap=board_read"
+            wraps = " ".join(f"-Wl,--wrap={name}" for name in _WRAPPED)
+            reader = f"reader.c -DCOMMANDS={self.board.commands:#x} {wraps}"
             variables = *variables, f"LDFLAGS={reader}"
         _called(["make", "-B", self.board.target, *variables], folder)
 
@@ -102,4 +128,4 @@ def parsed(output: str) -> Session:
             said = []
         else:
             said.append(line)
-    return Session(replies[0], replies[1:], int(last.removeprefix("stack ")))
+    return Session(replies[0], replies[1:], *map(int, last.split()[:0:-1]))

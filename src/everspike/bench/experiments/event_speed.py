@@ -1,29 +1,22 @@
 """How quickly event recordings are read and labelled, against an earlier release."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
-from statistics import median
-from time import perf_counter
 from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
 
-import everspike
+from everspike.bench.experiments._releases import ROUNDS, Earlier, compare
 from everspike.bench.report import Result, Table
 from everspike.bench.store import Store
 from everspike.inputs.events import read_events
 
 LARGE = 1_000_000
 SMALL_FILES = 50
-ROUNDS = 3
 
-# Each release runs this in a process of its own. It uses only names that both have.
 _WORKER = """
-import json, sys, time
+import sys
 from pathlib import Path
 import numpy as np
 import everspike
@@ -40,12 +33,6 @@ else:
     events, sensor = read_events(path)
     form = EventFormat(*(sensor or [int(events[axis].max()) + 1 for axis in "xy"]), 32, 24)
     work = lambda: [len(events) for _ in [form.prepare(path)]]
-seconds = []
-while sum(seconds) < 0.1:
-    start = time.perf_counter()
-    answers = work()
-    seconds.append(time.perf_counter() - start)
-print(json.dumps([sorted(seconds)[len(seconds) // 2], answers]))
 """
 _CASES = {
     "command dense": "`everspike predict`, a CSV of a million events, one sample",
@@ -66,39 +53,26 @@ def measure(
     data: Annotated[Path, Option(help="N-MNIST's Test folder.")],
     recordings: Annotated[Path, Option(help="The folder that `bench event-formats` takes.")],
     model: Annotated[Path, Option(help="An N-MNIST model that the earlier release trained.")],
-    earlier: Annotated[Path, Option(help="The folder that holds the earlier release's package.")],
+    earlier: Earlier,
 ) -> Result:
     work = store.file("samples", lambda path: _lay_out(path, data))
-    releases = {"earlier": earlier, "now": Path(everspike.__file__).parents[1]}
-    # A release runs with its bytecode cached, as an installed one has it.
-    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(work / "bytecode")}
 
-    def run(source: Path, how: str, path: Path) -> tuple[float, list[Any]]:
-        arguments = ["-m", "everspike", "predict"] if how == "command" else ["-c", _WORKER, how]
-        start = perf_counter()
-        printed = subprocess.run(
-            [sys.executable, *arguments, model, path, *["--json"] * (how == "command")],
-            env={**os.environ, **cached, "PYTHONPATH": str(source)},
-            capture_output=True,
-            check=True,
-        ).stdout
-        if how != "command":
-            return tuple(json.loads(printed))
-        return perf_counter() - start, [json.loads(line)["label"] for line in printed.splitlines()]
-
-    def compare(case: str) -> dict[str, Any]:
+    def one(case: str) -> dict[str, Any]:
         how, name = case.split(maxsplit=1)
         path = (recordings if how == "prepare" else work) / name
-        # The releases take turns, so that a busy moment on the machine slows both.
-        turns = [[run(source, how, path) for source in releases.values()] for _ in range(ROUNDS)]
-        found: dict[str, Any] = {"same": turns[0][0][1] == turns[0][1][1]}
-        for release, runs in zip(releases, zip(*turns, strict=True), strict=True):
-            found[release] = median(seconds for seconds, _ in runs) * 1000
-        return found | ({"events": turns[0][0][1][0]} if how == "prepare" else {})
+        if how == "command":
+            found = compare(earlier, work, None, model, path)
+        else:
+            found = compare(earlier, work, _WORKER, how, model, path)
+        before, after = (each["answers"] for each in found.values())
+        times = {release: each["milliseconds"] for release, each in found.items()}
+        return {"same": before == after, **times} | (
+            {"events": after[0]} if how == "prepare" else {}
+        )
 
     listed = json.loads((recordings / "expected.json").read_text("utf-8"))
     cases = [*_CASES, *(f"prepare {name}" for name in listed if listed[name]["event_count"])]
-    return {"cases": {case: store.once("case", compare, case=case) for case in cases}}
+    return {"cases": {case: store.once("case", one, case=case) for case in cases}}
 
 
 def _lay_out(work: Path, data: Path) -> None:

@@ -1,31 +1,24 @@
 """How quickly pictures are labelled, and in how much memory, against an earlier release."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
-from statistics import median
-from time import perf_counter
 from typing import Annotated, Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 from typer import Option
 
-import everspike
+from everspike.bench.experiments._releases import ROUNDS, Earlier, compare, python
 from everspike.bench.report import Result, Table
 from everspike.bench.store import Store
 from everspike.inputs import ImageFormat
 
 DRAWINGS = 2000
 PHONE = (4032, 3024)
-ROUNDS = 3
 
-# Each release runs this in a process of its own. It uses only names that both have.
 _WORKER = """
-import json, sys, time
+import json, sys
 from pathlib import Path
 import numpy as np
 import everspike
@@ -37,16 +30,10 @@ if samples[0].suffix == ".npy":
 if subject.startswith("{"):
     known = FORMATS["image"].__dataclass_fields__
     form = FORMATS["image"](**{k: v for k, v in json.loads(subject).items() if k in known})
-    work = lambda samples: [None for sample in samples if form.prepare(sample) is not None]
+    work = lambda: [None for sample in samples if form.prepare(sample) is not None]
 else:
     model = everspike.load(subject)
-    work = lambda samples: [answer.label for answer in model.predict(samples)]
-work(samples[:1])
-start = time.perf_counter()
-labels = work(samples)
-seconds = time.perf_counter() - start
-peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(json.dumps([seconds, int(peak.split()[1]) * 1024 / 1e6, labels]))
+    work = lambda: [answer.label for answer in model.predict(samples)]
 """
 _PHOTO_FIELDS = {"height": 224, "width": 224, "quick": True, "srgb": True}
 _CASES = {
@@ -65,43 +52,25 @@ def measure(
     store: Store,
     data: Annotated[Path, Option(help="Omniglot's images_evaluation.")],
     photos: Annotated[Path, Option(help="A folder of small photos.")],
-    earlier: Annotated[Path, Option(help="The folder that holds the earlier release's package.")],
+    earlier: Earlier,
 ) -> Result:
     work = store.file("samples", lambda path: _lay_out(path, data, photos, earlier))
-    releases = {"earlier": earlier, "now": Path(everspike.__file__).parents[1]}
 
-    def compare(case: str) -> dict[str, Any]:
-        # The releases take turns, so that a busy moment on the machine slows both.
-        turns = [[_run(case, work, source) for source in releases.values()] for _ in range(ROUNDS)]
-        before, after = (labels for _, _, labels in turns[0])
-        found: dict[str, Any] = {"samples": len(after)}
+    def one(case: str) -> dict[str, Any]:
+        model = work / "model.espk"
+        if case == "command":
+            found = compare(earlier, work, None, model, work / "drawings")
+        else:
+            subject = json.dumps(_PHOTO_FIELDS) if _CASES[case].startswith("Preparing") else model
+            found = compare(earlier, work, _WORKER, subject, work / case)
+        before, after = (each.pop("answers") for each in found.values())
+        for each in found.values():
+            each["milliseconds"] /= len(after)
         if after[0] is not None:
             found["same_labels"] = sum(a == b for a, b in zip(before, after, strict=True))
-        for name, runs in zip(releases, zip(*turns, strict=True), strict=True):
-            milliseconds = median(run[0] for run in runs) * 1000 / len(after)
-            found[name] = {"milliseconds": milliseconds, "megabytes": runs[-1][1]}
-        return found
+        return {"samples": len(after), **found}
 
-    return {"cases": {case: store.once("case", compare, case=case) for case in _CASES}}
-
-
-def _python(source: Path, work: Path, *arguments: object) -> str:
-    """Run a release with its bytecode cached, as an installed one has it."""
-    command = [sys.executable, *map(str, arguments)]
-    environment = {**os.environ, "PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": ""}
-    environment["PYTHONPYCACHEPREFIX"] = str(work / "bytecode")
-    return subprocess.check_output(command, env=environment, text=True)
-
-
-def _run(case: str, work: Path, source: Path) -> tuple[float, float | None, list[str | None]]:
-    """The seconds for all samples, the process's peak megabytes, and the labels."""
-    model = work / "model.espk"
-    if case == "command":
-        start = perf_counter()
-        printed = _python(source, work, "-m", "everspike", "predict", model, work / "drawings")
-        return perf_counter() - start, None, [line.split("\t")[1] for line in printed.splitlines()]
-    subject = json.dumps(_PHOTO_FIELDS) if _CASES[case].startswith("Preparing") else model
-    return tuple(json.loads(_python(source, work, "-c", _WORKER, subject, work / case)))
+    return {"cases": {case: store.once("case", one, case=case) for case in _CASES}}
 
 
 def _lay_out(work: Path, data: Path, photos: Path, earlier: Path) -> None:
@@ -109,8 +78,8 @@ def _lay_out(work: Path, data: Path, photos: Path, earlier: Path) -> None:
     for case in _CASES:
         (work / case).mkdir(parents=True)
     model = work / "model.espk"
-    _python(earlier, work, "-m", "everspike", "new", "symbols", "-o", model)
-    _python(earlier, work, "-m", "everspike", "learn", model, min(data.iterdir()))
+    python(earlier, work, "-m", "everspike", "new", "symbols", "-o", model)
+    python(earlier, work, "-m", "everspike", "learn", model, min(data.iterdir()))
     drawings, random = sorted(data.rglob("*.png")), np.random.default_rng(0)
     drawings = drawings[:: max(len(drawings) // DRAWINGS, 1)][:DRAWINGS]
     small = sorted(path for path in photos.rglob("*.*") if path.is_file())[::5][:200]

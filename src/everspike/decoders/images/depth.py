@@ -67,6 +67,16 @@ def _packing(tile: Any) -> object:
     return tile.args[0] if isinstance(tile.args, tuple) else tile.args
 
 
+def as_raw(tiles: list[Any]) -> list[Any]:
+    """Pillow rounds a 16-bit colour PPM to 8 bits as it decodes, unless its tiles are raw."""
+    return [
+        tile._replace(codec_name="raw", args=("RGB;16B", 0, 1))
+        if (tile.codec_name, tile.args) == ("ppm", ("RGB", 65535))
+        else tile
+        for tile in tiles
+    ]
+
+
 def has_lost_depth(picture: Image.Image, tiles: list[Any]) -> bool:
     """Whether this is 16-bit colour whose high bytes, all that Pillow keeps, are nearly empty."""
     is_deep = picture.mode == "RGB" and tiles and all(_packing(t) in _OTHER_BYTE for t in tiles)

@@ -72,6 +72,8 @@ def _opened(file: BinaryIO, form: str) -> ImageFile.ImageFile:
     except SyntaxError:
         raise UnidentifiedImageError from None
     check_size(*picture.size)
+    if form == "Ppm":
+        picture.tile = depth.as_raw(picture.tile)
     return picture
 
 
