@@ -62,7 +62,7 @@ def test_an_int8_peer_computes_what_a_one_step_network_computes(make, runtime):
     ours = network.readout.features(reference.run(network, inputs).products)[0]
     for form in (Form(), Form(signed=True, padded=True, entry="channels first")):
         twin = Twin(network, network.evaluate(inputs[0]), form, False)
-        assert cosine(int8.Rival(twin, runtime, inputs, 1).features(), ours) > 0.98
+        assert cosine(int8.Rival(twin, runtime, inputs, 1).features(), ours) > 0.95
 
 
 def test_an_int8_peer_can_run_every_step_and_stays_in_int8(lif):

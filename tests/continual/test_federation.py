@@ -50,7 +50,9 @@ def test_a_round_averages_weights_and_statistics_by_sample_counts():
 @pytest.mark.parametrize("loss", [fedavg, fedlec])
 def test_clients_that_each_lack_classes_learn_them_all(loss):
     shared, test = network()[1], blobs(range(4), draw=1)
-    Federation(loss, rounds=20, turnout=1, batch_size=8, rate=0.1).train(shared, CLIENTS, 4)
+    Federation(loss, rounds=20, turnout=1, epochs=10, batch_size=8, rate=0.1).train(
+        shared, CLIENTS, 4
+    )
     assert (shared(test.inputs).argmax(1) == test.labels).double().mean() > 0.9
 
 

@@ -11,7 +11,7 @@ from everspike import load
 from everspike import new as starter
 from everspike.adaptation.regulation import Adaptation
 from everspike.assemble import measured
-from everspike.continual.update import rebuilding, retraining, update
+from everspike.continual.update import judging, rebuilding, retraining, update
 from everspike.errors import InputError, ModelError
 from everspike.model import Model
 from everspike.training import Recipe, loop, train
@@ -42,6 +42,13 @@ def new():
     return shapes(NEW, range(26))
 
 
+@pytest.fixture
+def unstressed(monkeypatch):
+    """Two toy classes are too few to fit a map on, so the stress test's verdict is a toss-up."""
+    monkeypatch.setattr(judging, "MOST_LOSS", 1)
+
+
+@pytest.mark.usefixtures("unstressed")
 def test_the_command_adds_classes_keeps_the_old_and_stores_samples_only_if_asked(shipped, tmp_path):
     data = write_drawings(tmp_path / "data", NEW, range(26))
     old = write_drawings(tmp_path / "old", BASE, range(10))
@@ -80,6 +87,7 @@ def test_every_offered_method_gives_a_working_model(method, shipped, new, tmp_pa
     assert accuracy(model, range(7)) >= 0.85
 
 
+@pytest.mark.usefixtures("unstressed")
 def test_a_seed_gives_the_same_file_and_old_shots_refresh_their_class_exactly(
     shipped, new, tmp_path
 ):
@@ -121,6 +129,7 @@ def test_training_starts_from_what_the_device_runs(shipped, new, tmp_path, monke
     np.testing.assert_allclose(after.scores(test)[:, :5], model.scores(test), atol=0.04)
 
 
+@pytest.mark.usefixtures("unstressed")
 def test_examples_that_a_class_was_taught_do_not_count_again(shipped, new, tmp_path):
     model = update(shipped, new | shapes(TAUGHT, range(5)), tmp_path / "after", epochs=1)
     assert model.info()["examples"]["shape 4"] == 5

@@ -132,7 +132,7 @@ def test_event_camera(capsys):
         for take in range(6):
             write_aedat2(place(f"{folder}/{take}.aedat"), bar(direction))
     write_aedat2("session.aedat", np.concatenate([bar(2), bar(1, start=1_000_000)]))
-    follow(RELEASE / "event-camera.md", "--epochs", 2, "--size", 16, swap=(" --minutes 5", ""))
+    follow(RELEASE / "event-camera.md", "--epochs", 20, "--size", 16, swap=(" --minutes 5", ""))
     shown = capsys.readouterr().out
     expected = [("0", "left"), ("1", "down")]
     assert re.findall(r"session\.aedat\t(\d)\S+ s\t(\w+)", shown) == expected

@@ -151,7 +151,8 @@ def test_a_microcontroller_holds_two_layers_and_each_weight_once():
         last = graph.add(Fire(current, ones, burst=15))
     plan = pack(graph.finish(graph.counts(last)), SCALAR).data
     assert len(plan) < 1.1 * 6 * 9 * 32 * 32
-    assert _core.memory_bytes(plan, 1) < 1.1 * 2 * 20 * 20 * 32
+    layers, row_of_sums, list_of_events = 2 * 20 * 20 * 32, 20 * 32 * 4, 9 * 32 * 8
+    assert _core.memory_bytes(plan, 1) < 1.05 * (layers + row_of_sums + list_of_events)
 
 
 def test_the_core_checks_its_plan_and_buffers():

@@ -27,7 +27,7 @@ def test_words_lie_where_the_front_end_puts_them(reels):
         weights = np.maximum(picture.max(0) - 215.0, 0)
         return weights @ np.arange(pictures.WIDTH) / weights.sum()
 
-    batch = scenes.Scenes(reels, np.random.default_rng(0)).batch(200)
+    batch = scenes.Scenes(reels, np.random.default_rng(0)).batch(200, scenes.HARSH)
     heard = pictures.FORMAT.prepare((word(), 16_000))[0, :, :, 0]
     assert np.median([*map(middle, batch.pictures)]) == pytest.approx(middle(heard), abs=4)
     assert (batch.pictures.max((1, 2)) == 255).all()

@@ -274,7 +274,7 @@ def test_fine_tuning_under_a_rate_penalty_fires_less(base, tmp_path):
             replace(recipe, rate_penalty=weight),
             start=tmp_path / "start.espk",
         )
-        for weight in (0, 10)
+        for weight in (0, 40)
     )
     spikes = [sum(cost.spikes for cost in model.state.base_costs) for model in (plain, sparse)]
     assert spikes[1] < 0.9 * spikes[0]

@@ -35,9 +35,16 @@ TRAINING = {
     "all": federation.Federation(rounds=20),
     "few": federation.Federation(rounds=20, epochs=3, batch_size=16),
 }
-RATES = 0.003, 0.01, 0.03
+RATES = 0.001, 0.003, 0.01
 """Each method takes the one that is best on validation samples, with the first seed."""
+HEAD_PACE = 10
+"""New classes start from zero, so the head needs far larger steps than the trained network."""
 LOSSES = {"FedAvg": federation.fedavg, "FedLEC": federation.fedlec}
+
+
+class _Head(nn.Linear):
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return super().forward(HEAD_PACE * features)
 
 
 class Fleet:
@@ -78,13 +85,13 @@ class Fleet:
     def trained(self, method: str, amount: str, seed: int, rate: float) -> Result:
         """The start's network, under a linear head that begins as its prototypes."""
         bank, body = self.state.bank, Body(self.state)
-        head = nn.Linear(bank.prototypes.weights.shape[1], len(self.names))
+        head = _Head(bank.prototypes.weights.shape[1], len(self.names))
         with torch.no_grad():
             body(self.private.spread(256).inputs / 255)
             head.weight.zero_()
             head.bias.zero_()
             rows = [self.names.index(name) for name in bank.names]
-            head.weight[rows] = LENGTH * torch.from_numpy(bank.prototypes.weights)
+            head.weight[rows] = LENGTH / HEAD_PACE * torch.from_numpy(bank.prototypes.weights)
         network = nn.Sequential(body, head)
         plan = replace(TRAINING[amount], loss=LOSSES[method], rate=rate, seed=seed)
         clients = [self.private[each] for each in self.dealt(amount, seed)]

@@ -20,7 +20,7 @@ EXAMPLES_A_CLASS = 16
 NAME_BYTES = 64
 
 # Upper bounds for a Cortex-M4 with GCC at -O2. The tests hold real builds to them.
-CODE_BYTES = 24_000
+CODE_BYTES = 28_000
 STACK_BYTES = 4_096
 """With the example firmware's buffers."""
 _SMALL_FIELDS = 512

@@ -193,7 +193,7 @@ bool es_class_of(const es_classes *classes, size_t label, const es_query *query,
                  everspike_class *found) {
     const int16_t *direction;
     float gain;
-    if ((int32_t)label < EXPORTED) {
+    if (EXPORTED > 0 && (int32_t)label < EXPORTED) {
         if (classes->changed[label]) return false;
         *found = (everspike_class){es_exported.names[label], es_exported.examples[label], 0};
         direction = es_exported.directions + label * FEATURES, gain = es_exported.gains[label];
