@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from everspike.nn import _bytes, bytewise
 
-pytestmark = pytest.mark.skipif(not _bytes.supported(), reason="needs AVX-512 VNNI")
+pytestmark = pytest.mark.skipif(not bytewise.MOST_PRODUCT, reason="needs AVX2")
 
 SHAPES = [(1, 1, 1, 1, 32, 32), (2, 3, 5, 7, 32, 96), (1, 9, 2, 19, 64, 32), (4, 2, 13, 11, 96, 64)]
 
@@ -36,7 +36,16 @@ def test_the_output_is_exact_and_the_gradients_are_close(shape):
     ours, theirs = both_ways(bytewise.convolve, *given), both_ways(dense, *given)
     assert torch.equal(ours[0], theirs[0])
     for found, expected in zip(ours[1:], theirs[1:], strict=True):
-        assert (found - expected).norm() < 0.02 * expected.norm()
+        assert (found - expected).norm() < 0.035 * expected.norm()
+
+
+@pytest.mark.parametrize("peak", [16, 17, 127])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_products_do_not_overflow(peak, sign):
+    spikes, weight, gradient = case(1, 40, 4, 4, 64, 32)
+    spikes.detach().fill_(peak / 4), weight.detach().fill_(sign * 127), gradient.fill_(sign)
+    ours, theirs = (both_ways(way, spikes, weight, gradient) for way in (bytewise.convolve, dense))
+    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=0)
 
 
 def test_gradients_far_below_one_unit_survive_on_average():

@@ -2,10 +2,10 @@ from numpy import ndarray
 
 _Shape = tuple[int, ...]
 
-def supported() -> bool: ...
+def most_product() -> int: ...
 def from_spikes(
     shape: _Shape, spikes: ndarray, levels: float, out: ndarray, threads: int, /
-) -> bool: ...
+) -> int: ...
 def largest(shape: _Shape, values: ndarray, out: ndarray, threads: int, /) -> None: ...
 def from_gradient(
     shape: _Shape,
@@ -20,6 +20,7 @@ def from_gradient(
 def convolve(
     shape: _Shape,
     source: ndarray,
+    peak: int,
     outputs: int,
     weights: ndarray,
     start: ndarray,
@@ -29,5 +30,12 @@ def convolve(
     /,
 ) -> None: ...
 def correlate(
-    shape: _Shape, spikes: ndarray, outputs: int, gradient: ndarray, out: ndarray, threads: int, /
+    shape: _Shape,
+    spikes: ndarray,
+    peak: int,
+    outputs: int,
+    gradient: ndarray,
+    out: ndarray,
+    threads: int,
+    /,
 ) -> None: ...

@@ -1,4 +1,4 @@
-"""A 3x3 convolution that trains in bytes, where a CPU multiplies four times as many at once.
+"""A 3x3 convolution that trains in bytes, where a CPU multiplies several times as many at once.
 
 Spikes are small whole numbers already. Weights are rounded to int8 as they will be for the engine,
 and the gradient passes straight through that rounding. Gradients are rounded at random, which
@@ -18,13 +18,15 @@ LEVELS = 4
 _BLOCK = 32
 _MAX_CHANNELS = 4096
 _MIDDLE = 128
+MOST_PRODUCT = _bytes.most_product()
+"""Of two bytes: 0 without kernels, and with AVX2 half of what VNNI takes."""
 
 
 def convolve(activity: Tensor, weight: Tensor) -> Tensor | None:
     """For (frame, sample, height, width, channel), padded by 1. None where the kernels cannot:
-    without AVX-512 VNNI, for channels that are no multiple of 32, or for anything but spikes."""
+    without AVX2, for channels that are no multiple of 32, or for anything but spikes."""
     if not (
-        _bytes.supported()
+        MOST_PRODUCT
         and all(each.is_cpu and each.dtype == torch.float32 for each in (activity, weight))
         and weight.shape[1:] == (activity.shape[-1], 3, 3)
         and all(count <= _MAX_CHANNELS and count % _BLOCK == 0 for count in weight.shape[:2])
@@ -32,9 +34,10 @@ def convolve(activity: Tensor, weight: Tensor) -> Tensor | None:
         return None
     images = activity.detach().flatten(0, 1).contiguous()
     spikes = _bordered(images)
-    if not _bytes.from_spikes(images.shape, images.numpy(), LEVELS, spikes.numpy(), _threads()):
+    peak = _bytes.from_spikes(images.shape, images.numpy(), LEVELS, spikes.numpy(), _threads())
+    if not 0 <= 128 * peak <= MOST_PRODUCT:
         return None
-    return _Convolution.apply(activity, weight, spikes)
+    return _Convolution.apply(activity, weight, spikes, peak)
 
 
 def _threads() -> int:
@@ -50,13 +53,13 @@ def _inner(bordered: Tensor) -> tuple[int, ...]:
     return tuple(bordered[:, 1:-1, 1:-1].shape)
 
 
-def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Whole numbers within 127, and the size of one unit in each row."""
-    unit = rows.abs().amax(1).clamp(min=1e-30) / 127
+def _rounded(rows: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
+    """Whole numbers within `most`, and the size of one unit in each row."""
+    unit = rows.abs().amax(1).clamp(min=1e-30) / most
     return (rows / unit[:, None]).round_(), unit
 
 
-def _multiply(source: Tensor, rows: Tensor, zero: int, scale: Tensor) -> Tensor:
+def _multiply(source: Tensor, peak: int, rows: Tensor, zero: int, scale: Tensor) -> Tensor:
     """Convolve bordered bytes, in which `zero` stands for 0, with (output, tap and input)."""
     shape, start = _inner(source), (rows.sum(1) * -zero).int()
     # Four neighbouring bytes move as one word.
@@ -64,7 +67,7 @@ def _multiply(source: Tensor, rows: Tensor, zero: int, scale: Tensor) -> Tensor:
     packed = words.unflatten(0, (-1, _BLOCK)).transpose(1, 2).contiguous()
     out = scale.new_empty(*shape[:3], len(rows))
     arrays = packed.numpy(), start.numpy(), scale.numpy(), out.numpy()
-    _bytes.convolve(shape, source.numpy(), len(rows), *arrays, _threads())
+    _bytes.convolve(shape, source.numpy(), peak, len(rows), *arrays, _threads())
     return out
 
 
@@ -87,26 +90,28 @@ class _Convolution(torch.autograd.Function):
     """Reads `spikes`; `activity` only gives the shape and receives the gradient."""
 
     @staticmethod
-    def forward(ctx: Any, activity: Tensor, weight: Tensor, spikes: Tensor) -> Tensor:
+    def forward(ctx: Any, activity: Tensor, weight: Tensor, spikes: Tensor, peak: int) -> Tensor:
         rows, unit = _rounded(weight.detach().permute(0, 2, 3, 1).flatten(1).contiguous())
         ctx.save_for_backward(spikes, weight)
-        return _multiply(spikes, rows, 0, unit / LEVELS).unflatten(0, activity.shape[:2])
+        ctx.peak = peak
+        return _multiply(spikes, peak, rows, 0, unit / LEVELS).unflatten(0, activity.shape[:2])
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
         spikes, weight = ctx.saved_tensors
         (rounded, unit), (outputs, inputs) = _round_at_random(gradient), weight.shape[:2]
         to_activity = to_weight = None
         if ctx.needs_input_grad[0]:
             taps = weight.permute(0, 2, 3, 1).flatten(1) * unit[:, None]
             turned = taps.T.contiguous().view(9, inputs, outputs).flip(0).transpose(0, 1)
-            rows, scale = _rounded(turned.flatten(1))
-            to_activity = _multiply(rounded, rows, _MIDDLE, scale).unflatten(0, gradient.shape[:2])
+            rows, scale = _rounded(turned.flatten(1), min(MOST_PRODUCT // 255, 127))
+            to_activity = _multiply(rounded, 255, rows, _MIDDLE, scale)
+            to_activity = to_activity.unflatten(0, gradient.shape[:2])
         if ctx.needs_input_grad[1]:
             sums = unit.new_empty(9 * inputs, outputs)
-            given = spikes.numpy(), outputs, rounded.numpy(), sums.numpy()
+            given = spikes.numpy(), ctx.peak, outputs, rounded.numpy(), sums.numpy()
             _bytes.correlate(_inner(spikes), *given, _threads())
             rows = sums.mul_(unit / LEVELS).T.contiguous()
             to_weight = rows.view(outputs, 3, 3, inputs).permute(0, 3, 1, 2)
-        return to_activity, to_weight, None
+        return to_activity, to_weight, None, None

@@ -4,16 +4,8 @@
 
 #include "bytes.h"
 
-static bool cpu_has_kernels(void) {
-#ifdef BYTE_KERNELS
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
-#else
-    return false;
-#endif
-}
-
-static PyObject *supported(PyObject *module, PyObject *unused) {
-    return PyBool_FromLong(cpu_has_kernels());
+static PyObject *most_product(PyObject *module, PyObject *unused) {
+    return PyLong_FromLong(bytes_products() ? bytes_products()->most : 0);
 }
 
 #ifdef BYTE_KERNELS
@@ -28,7 +20,7 @@ static bool whole_blocks(size_t channels) {
 static bool fits(Shape s, size_t outputs, int threads, const Py_buffer *buffers,
                  const size_t *sizes, size_t count) {
     /* Within these limits no size overflows. A negative number has become a huge one. */
-    bool ok = cpu_has_kernels() && threads > 0 && s.images - 1 < 1 << 20 &&
+    bool ok = bytes_products() && threads > 0 && s.images - 1 < 1 << 20 &&
               s.height - 1 < MAX_SIDE && s.width - 1 < MAX_SIDE && whole_blocks(s.channels) &&
               whole_blocks(outputs);
     for (size_t i = 0; i < count; i++) ok = ok && (size_t)buffers[i].len == sizes[i];
@@ -55,12 +47,11 @@ static PyObject *from_spikes(PyObject *module, PyObject *args) {
     Shape s;
     Py_buffer b[2];
     float levels;
-    int threads;
-    bool exact = false;
+    int threads, peak = -1;
     if (!PyArg_ParseTuple(args, "(nnnn)y*fw*i", SHAPE(s), b, &levels, b + 1, &threads)) return NULL;
-    RUN(BLOCK, exact = bytes_from_spikes(s, b[0].buf, levels, b[1].buf, threads),
+    RUN(BLOCK, peak = bytes_from_spikes(s, b[0].buf, levels, b[1].buf, threads),
         floats(s, s.channels), bordered(s, s.channels));
-    return PyBool_FromLong(exact);
+    return PyLong_FromLong(peak);
 }
 
 static PyObject *largest(PyObject *module, PyObject *args) {
@@ -91,12 +82,12 @@ static PyObject *convolve(PyObject *module, PyObject *args) {
     Shape s;
     Py_buffer b[5];
     size_t outputs;
-    int threads;
-    if (!PyArg_ParseTuple(args, "(nnnn)y*ny*y*y*w*i", SHAPE(s), b, &outputs, b + 1, b + 2, b + 3,
-                          b + 4, &threads))
+    int peak, threads;
+    if (!PyArg_ParseTuple(args, "(nnnn)y*iny*y*y*w*i", SHAPE(s), b, &peak, &outputs, b + 1, b + 2,
+                          b + 3, b + 4, &threads))
         return NULL;
     RUN(outputs,
-        bytes_convolve(s, b[0].buf, outputs, b[1].buf, b[2].buf, b[3].buf, b[4].buf, threads),
+        bytes_convolve(s, b[0].buf, peak, outputs, b[1].buf, b[2].buf, b[3].buf, b[4].buf, threads),
         bordered(s, s.channels), outputs * TAPS * s.channels, outputs * sizeof(int32_t),
         outputs * sizeof(float), floats(s, outputs));
     Py_RETURN_NONE;
@@ -106,20 +97,21 @@ static PyObject *correlate(PyObject *module, PyObject *args) {
     Shape s;
     Py_buffer b[3];
     size_t outputs;
-    int threads;
+    int peak, threads;
     bool done = false;
-    if (!PyArg_ParseTuple(args, "(nnnn)y*ny*w*i", SHAPE(s), b, &outputs, b + 1, b + 2, &threads))
+    if (!PyArg_ParseTuple(args, "(nnnn)y*iny*w*i", SHAPE(s), b, &peak, &outputs, b + 1, b + 2,
+                          &threads))
         return NULL;
-    RUN(outputs, done = bytes_correlate(s, b[0].buf, outputs, b[1].buf, b[2].buf, threads),
+    RUN(outputs, done = bytes_correlate(s, b[0].buf, peak, outputs, b[1].buf, b[2].buf, threads),
         bordered(s, s.channels), bordered(s, outputs), TAPS * s.channels * outputs * sizeof(float));
     return done ? Py_NewRef(Py_None) : PyErr_NoMemory();
 }
 #endif
 
 static PyMethodDef methods[] = {
-    {"supported", supported, METH_NOARGS, "Whether the kernels run on this CPU."},
+    {"most_product", most_product, METH_NOARGS, "The largest of two bytes here, or 0."},
 #ifdef BYTE_KERNELS
-    {"from_spikes", from_spikes, METH_VARARGS, "Spikes as bytes, and whether they are exact."},
+    {"from_spikes", from_spikes, METH_VARARGS, "Spikes as bytes, and their peak or -1."},
     {"largest", largest, METH_VARARGS, "Each channel's greatest magnitude."},
     {"from_gradient", from_gradient, METH_VARARGS, "Round a gradient to bytes at random."},
     {"convolve", convolve, METH_VARARGS, "Convolve bytes with packed weights."},

@@ -13,6 +13,7 @@ from everspike.graph.weights import quantise
 from everspike.nn.block import SpikingBlock
 from everspike.nn.firing import Firing
 from everspike.nn.neuron import Neuron
+from everspike.recipes.words.teacher import FLOATS
 
 
 class Layer(NamedTuple):
@@ -62,7 +63,7 @@ DESIGNS = {
 
 
 class _Block(SpikingBlock):
-    """Any kernel. Those that cannot train in bytes multiply patches in bfloat16."""
+    """Any kernel. Those that cannot train in bytes multiply patches."""
 
     def __init__(self, inputs: int, layer: Layer) -> None:
         how = Firing(Neuron(burst=layer.burst, gradient="surrogate"), 1, layer.pool)
@@ -75,7 +76,7 @@ class _Block(SpikingBlock):
         plain = self.stride == self.padding == 1 and activity.shape[-1] % 32 == 0
         if plain or not self.training:
             return super().convolve(activity)
-        images, weight = activity[0].bfloat16(), self.weight.bfloat16()
+        images, weight = activity[0].to(FLOATS), self.weight.to(FLOATS)
         if self.padding:
             found = functional.conv2d(
                 images.permute(0, 3, 1, 2), weight, None, self.stride, self.padding

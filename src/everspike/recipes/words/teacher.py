@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from everspike.inputs.sound.format import RATE
 
+FLOATS = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+"""The quickest type to multiply in. Emulated, bfloat16 takes several times as long."""
 SEGMENTS = 3
 _WINDOW, _HOP, _BANDS, _HEADS, _LAYERS = 400, 160, 80, 6, 4
 _TOKEN = 2 * _HOP
@@ -24,7 +26,7 @@ class Teacher:
 
         weights = load_file(hf_hub_download("openai/whisper-tiny", "model.safetensors"))
         self._weights = {
-            name.removeprefix("model.encoder."): values.bfloat16()
+            name.removeprefix("model.encoder."): values.to(FLOATS)
             for name, values in weights.items()
             if name.startswith("model.encoder.")
         }
@@ -51,7 +53,7 @@ class Teacher:
         window = torch.hann_window(_WINDOW)
         spectra = torch.stft(sound, _WINDOW, _HOP, window=window, return_complex=True)[..., :-1]
         levels = (self._filters @ (spectra.real**2 + spectra.imag**2)).clamp(min=1e-10).log10()
-        state = (levels.maximum(levels.amax((1, 2), keepdim=True) - 8) / 4 + 1).bfloat16()
+        state = (levels.maximum(levels.amax((1, 2), keepdim=True) - 8) / 4 + 1).to(FLOATS)
         for name, stride in ("conv1", 1), ("conv2", 2):
             state = functional.gelu(functional.conv1d(state, *self._pair(name), stride, 1))
         state = state.mT + self._weights["embed_positions.weight"][: state.shape[2]]
