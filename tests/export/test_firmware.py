@@ -165,7 +165,7 @@ def test_the_guide_teaches_over_the_serial_port_within_the_printed_memory(tmp_pa
     found = sizes(folder)
     assert 0.7 * needs.flash < found["flash"] <= needs.flash
     assert 0.9 * needs.ram < found["ram"] <= needs.ram
-    assert 0 < session.stack_bytes < 2500
+    assert 0 < session.stack_bytes < 2000
 
 
 def test_the_library_builds_with_make_and_cmake_and_needs_no_heap(tmp_path):

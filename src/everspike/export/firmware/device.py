@@ -15,13 +15,13 @@ from everspike.graph import Network
 from everspike.modelfile.state import State
 
 CLASSES = 32
-EXAMPLES_A_CLASS = 16
+EXAMPLES_A_CLASS = 10
 """On average: the classes share the room for their examples' digests."""
 NAME_BYTES = 64
 
 # Upper bounds for a Cortex-M4 with GCC at -O2. The tests hold real builds to them.
 CODE_BYTES = 28_000
-STACK_BYTES = 4_096
+STACK_BYTES = 2_816
 """With the example firmware's buffers."""
 _SMALL_FIELDS = 512
 
