@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Use the device commands outside the checkout, without PyTorch: from a built wheel with the lowest
 # declared version of every dependency, and from the last commit's git URL with the newest.
+# With --hub, also fetch the starter for photos.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-checkout=$PWD fixtures=$PWD/tests/fixtures
+checkout=$PWD fixtures=$PWD/tests/fixtures hub=${1:-}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -40,6 +41,35 @@ use_pictures() {
     everspike --help | grep calibrate
 }
 
+use_starters() {
+    for starter in words words-tiny; do
+        everspike new "$starter" -o "$starter.espk"
+        teach "$starter.espk" "$fixtures/format-1/tune.flac"
+    done
+    everspike export words-tiny.espk -o firmware --target c
+    make -sC firmware CFLAGS=-O0 firmware-host
+    (cd firmware && printf 'classes\nquit\n' | ./firmware-host | grep zigzag)
+    if [ "$hub" = --hub ]; then
+        everspike new photos -o photos.espk
+        teach photos.espk "$drawing"
+    fi
+    python - <<'PYTHON'
+import re
+import subprocess
+from urllib.request import ProxyHandler, build_opener
+
+command = "everspike studio words.espk --no-browser --port 0".split()
+with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    try:
+        address = re.search(r"http\S+", server.stdout.readline())[0]
+        fetch = build_opener(ProxyHandler({})).open
+        parts = re.findall(r'(?:src|href)="/?(static/[^"]+)', fetch(address).read().decode())
+        assert parts and all(fetch(address + part).read() for part in parts)
+    finally:
+        server.terminate()
+PYTHON
+}
+
 git clone --quiet "$checkout" source
 python3 -m pip wheel --quiet --no-deps --wheel-dir wheels ./source
 rm -rf source
@@ -47,6 +77,7 @@ extras=(sound events hdf5 heic photos studio export)
 python3 "$checkout/scripts/lowest.py" "${extras[@]}" >lowest.txt
 install "$(echo "$work"/wheels/*.whl)[$(IFS=,; echo "${extras[*]}")]" --constraint lowest.txt
 use_pictures
+use_starters
 cp "$fixtures"/format-1/{sound,events}.espk .
 teach sound.espk "$fixtures/format-1/tune.flac"
 teach events.espk "$fixtures/format-1/bar.bin"
@@ -54,6 +85,7 @@ everspike export signs.espk -o signs.onnx
 everspike export old.espk -o old.nir
 echo "The wheel works without PyTorch, at the lowest versions"
 
-install "git+file://$checkout"
+install "everspike[studio] @ git+file://$checkout"
 use_pictures
+use_starters
 echo "The git URL works without PyTorch"

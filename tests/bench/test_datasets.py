@@ -175,7 +175,7 @@ def test_gestures_are_cut_by_their_tables_and_an_interrupted_cut_is_redone(data,
         patch.setattr(events, "_cut", interrupted)
         read("dvs128-gesture", data)
     protocol = protocols.load("dvs128-gesture", data)
-    assert protocol.increments[1] == ["arm roll"]
+    assert protocol.increments[2] == ["arm roll"] and [*protocol.base][2] == "other gestures"
     assert (len(protocol.pool["arm roll"]), protocol.shots) == (4, 1)  # two a recording
     (path,) = protocol.test["right hand wave"]
     assert path.name.startswith("user24_led")

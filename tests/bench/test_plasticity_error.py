@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_manuals_example_learns():
-    page, found = (ROOT / "docs/plasticity-error.md").read_text("utf-8"), {}
+    page, found = (ROOT / "docs/research.md").read_text("utf-8").partition("### From error")[2], {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], found)
     assert np.array_equal(found["answers"], found["labels"])
 

@@ -33,7 +33,7 @@ def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):
 
 RELEASED = [
     (version, name, expected)
-    for version in (1, 2)
+    for version in (1, 2, 3)
     for name, expected in json.loads(
         (FIXTURES / f"format-{version}/expected.json").read_text("utf-8")
     ).items()

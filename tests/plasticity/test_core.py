@@ -213,7 +213,8 @@ def test_mistakes_are_named_and_change_nothing():
 
 
 def test_the_docs_examples_learn_as_written():
-    page = (Path(__file__).parents[2] / "docs/plasticity.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/research.md").read_text("utf-8")
+    page = re.search("### From reward(.*?)###", page, re.DOTALL)[1]
     new_rule, agent = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert len([line for line in new_rule.splitlines() if line]) <= 22
     exec(new_rule, names := {})

@@ -32,6 +32,8 @@ class Plan(NamedTuple):
     """Whether the seed orders the classes, unless standard lists do."""
     by_person: bool = False
     """Whether file names start with who made the recording."""
+    order: tuple[int, ...] = ()
+    """The classes by their places in the set, if they do not arrive in its own order."""
 
 
 PLANS = {
@@ -42,7 +44,12 @@ PLANS = {
     "nmnist": Plan(10, 6, 1, 5, {"sensor": (34, 34)}),
     "grocery": Plan(81, 51, 5, 5, {}, shuffled=True),
     "cifar10-dvs": Plan(10, 6, 1, 50, {"sensor": (128, 128)}),
-    "dvs128-gesture": Plan(11, 6, 1, 1, {"sensor": (128, 128)}, by_person=True),
+    # SAFA-SNN's code sorts the gestures' folders, 0 to 10, as text.
+    "dvs128-gesture": Plan(
+        *(11, 6, 1, 1, {"sensor": (128, 128), "steps": 20}),
+        by_person=True,
+        order=tuple(sorted(range(11), key=str)),
+    ),
     "n-caltech101": Plan(101, 61, 5, 5, {"sensor": (240, 180)}),
 }
 NAMES = (*PLANS, "folder")
@@ -167,6 +174,7 @@ def load(name: str, folder: Path, splits: Path | None = None, seed: int = 0) -> 
     if len(data.train) != plan.classes:
         raise InputError(f"{folder}: has {len(data.train):,} classes; {name} has {plan.classes:,}")
     names = list(data.train)
+    names = [names[place] for place in plan.order] or names
     if plan.shuffled:
         names = _shuffled(names, np.random.default_rng(seed))
     standard: Classes = {}

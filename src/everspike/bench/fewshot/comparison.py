@@ -19,7 +19,7 @@ PAPER = {"backbone": "vgg9", "neuron": "lif", "optimizer": "adam", "epochs": 300
 PAPER_BY_SET: dict[str, dict[str, Any]] = {
     "mini-imagenet": {"logit_scale": 32.0},
     "cifar10-dvs": {"epochs": 100, "batch_size": 32},
-    "dvs128-gesture": {"epochs": 100, "batch_size": 8, "steps": 20},
+    "dvs128-gesture": {"epochs": 100, "batch_size": 8},
     "n-caltech101": {"epochs": 200},
 }
 
