@@ -126,9 +126,8 @@ def test_a_microcontroller(words):
     assert re.findall(r"^at \d+ ms known \S+ (\w+)", shown, re.M) == ["lights", "stop"]
     follow(page, skip=("new", "export"))
     assert load("learned.espk").info()["examples"] == dict.fromkeys(WORDS, 5)
-    subprocess.run(
-        [*["cc", "-fsyntax-only", "-Ifirmware", "-xc", "-"]], input=program.encode(), check=True
-    )
+    Path("own.c").write_text(program)
+    subprocess.run(["cc", "-fsyntax-only", "-Ifirmware", "own.c"], check=True)
 
 
 def test_python_and_deploying(model, capsys):

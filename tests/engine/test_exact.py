@@ -232,6 +232,21 @@ def test_the_largest_sums_are_exact(weights, peak, depthwise):
     assert_engines_match_reference(network, inputs)
 
 
+@pytest.mark.parametrize("peak", [16, 17, 40, 127, 128, 255])
+@pytest.mark.parametrize("seed", range(3))
+def test_sums_in_sixteen_bits_never_overflow(peak, seed):
+    """Each output gets the inputs that suit it best, and worst, as its weights grow."""
+    random, ones = np.random.default_rng(seed), np.ones(8, np.float32)
+    shares = random.uniform(-1, 1, (1, 1, 32, 8)) + random.uniform(-1, 1, 8)
+    inputs = peak * np.stack([shares[0, 0].T > 0, shares[0, 0].T < 0]).astype(np.uint8)
+    for size in np.geomspace(8, 200, 24):
+        graph = Builder(Input(1, 2, 8, 32, peak))
+        weight = (size * shares).clip(-128, 127).astype(np.int8)
+        currents = graph.add(Conv(INPUT, weight, ones / 2**13, 128 * ones))
+        network = graph.finish(graph.counts(graph.add(Fire(currents, ones, burst=255))))
+        assert_engines_match_reference(network, inputs[None, None])
+
+
 def test_each_float_operation_rounds():
     network, inputs = rounding_case()
     assert reference.run(network, inputs).spikes.tolist() == [[0, 1] * 128]

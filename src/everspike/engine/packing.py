@@ -30,11 +30,11 @@ LEAST_DENSITY = 0.1
 
 NO_BYTES, ROUND, UNIT, LIF, BURST = range(5)
 _HEADER = struct.Struct("<18I")
-_OPERATION = struct.Struct("<40I2f")
+_OPERATION = struct.Struct("<41I2f")
 _NUMBERS = (
     *("rows", "columns", "down", "across", "padding", "peak", "finish", "burst", "added_zero"),
-    *("membranes", "tiles", "tile_blocks", "heads", "dense", "events", "start", "fill", "neurons"),
-    *("leak", "scale"),
+    *("membranes", "tiles", "tile_blocks", "heads", "run", "dense", "events", "start", "fill"),
+    *("neurons", "leak", "scale"),
 )
 """The last fields of an operation."""
 
@@ -155,6 +155,7 @@ class _Packer:
             fields["tiles"], fields["tile_blocks"] = layout.tiling(outputs)
             fields["events"] = events and self._store(layout.events(weight))
             fields["dense"] = dense and self._store(layout.dense(weight))
+            fields["run"] = dense and layout.run(weight, int(fields["peak"]))
         if _zero(source) or not layout.is_scalar:
             fields["start"] = self._store(layout.start(conv.weight, _zero(source)))
         fill = np.full(source.shape[2], np.add(conv.fill or 0, _zero(source)), np.uint8)

@@ -9,8 +9,8 @@ from everspike.engine import _core
 from everspike.errors import ModelError
 from everspike.graph import Conv
 
-FLIPPED = 256
-"""Part of a path's layout: its dense kernels take 128 from each input."""
+FLIPPED, RUNS = 256, 512
+"""Parts of a path's layout: its dense kernels take 128 from each input, or add up runs."""
 TILE_BLOCKS = 4
 MOST_UNGROUPED = 1 << 28
 
@@ -39,6 +39,19 @@ def ungrouped(conv: Conv) -> np.ndarray:
     rows, columns, _, outputs = conv.weight.shape
     groups = np.arange(outputs) // (outputs // conv.groups) == np.arange(conv.groups)[:, None]
     return (conv.weight[:, :, None] * groups[:, None]).reshape(rows, columns, -1, outputs)
+
+
+def has_runs(weight: np.ndarray, run: int) -> bool:
+    """Whether a kernel's row is whole runs of so many groups."""
+    return weight.shape[1] * weight.shape[2] % (4 * run) == 0
+
+
+def run_reach(weight: np.ndarray, run: int) -> np.ndarray:
+    """For each output, the largest magnitude that inputs of 0 or 1 can give a 16-bit lane, which
+    takes two of every four inputs over a run. `weight` holds integers that such a sum fits."""
+    lanes = weight.reshape(-1, run, 2, 2, weight.shape[3])
+    total, size = (each.sum((1, 3), weight.dtype) for each in (lanes, abs(lanes)))
+    return (abs(total) + size).max((0, 1)) // 2
 
 
 class Constant(NamedTuple):
@@ -103,6 +116,16 @@ class Layout:
         pairs = np.ascontiguousarray(rows).view(f"V{self.pair}")
         return Constant(pairs.transpose(2, 0, 1), self.pair)
 
+    def run(self, weight: np.ndarray, peak: int) -> int:
+        """How many groups' products can be added in 16 bits, whatever the inputs up to `peak`."""
+        for run in 8, 4, 1:
+            # Beyond four times what the largest weights allow, looking would be a waste of time.
+            if not (self.code & RUNS and has_runs(weight, run) and run * peak <= 512):
+                continue
+            if run * peak <= 128 or peak * int(run_reach(weight.astype("i2"), run).max()) < 2**15:
+                return run
+        return int(peak <= 128)
+
     def depthwise(self, weight: np.ndarray) -> Constant:
         """(pair, phase, stack, column, channel, row within the stack): see c/depthwise.h."""
         if self.is_scalar:
@@ -117,7 +140,7 @@ class Layout:
 
     def start(self, weight: np.ndarray, zero: int) -> np.ndarray:
         """The int32 that each sum starts from, which makes up for inputs stored plus `zero`."""
-        lost = 128 * (self.code >= FLIPPED) - zero
+        lost = 128 * bool(self.code & FLIPPED) - zero
         sums = weight.sum((0, 1, 2), np.int32) if lost else np.zeros(weight.shape[3], np.int32)
         return padded(lost * sums, 0, max(self.pair, 16))
 

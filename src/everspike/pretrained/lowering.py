@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from everspike.engine.weights import has_runs, run_reach
 from everspike.graph import (
     INPUT,
     Add,
@@ -29,13 +30,17 @@ def _floats(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32)
 
 
-def round_kernels(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def round_kernels(weight: np.ndarray, peak: int = 255) -> tuple[np.ndarray, np.ndarray]:
     """int8 weights for (row, column, input, output), and what one is worth in each output.
 
     Each kernel keeps its sum: the weights nearest a half round the other way. Neighbouring pixels
-    are alike, so the errors then cancel.
+    are alike, so the errors then cancel. A channel's weights shrink until their products with input
+    bytes up to `peak` fit 16 bits in twos or eights, which AVX2 multiplies far more quickly.
     """
     scale = np.maximum(abs(weight).max((0, 1, 2)), 1e-12) / 127
+    if has_runs(weight, run := 4 if peak <= 128 else 1):
+        room = (2**15 - 1) // peak - 2 * run  # Rounding may add 1 to each weight.
+        scale = scale * np.maximum(run_reach(fixed(weight / scale), run) / (room * ONE), 1)
     exact = (weight / scale).reshape(-1, *weight.shape[2:])
     rounded = np.rint(exact)
     if len(exact) > 1:
@@ -51,10 +56,13 @@ def _by_input(values: np.ndarray, conv: Folded) -> np.ndarray:
     return values[:, None] if conv.groups == 1 else values[None, :]
 
 
-def _conv(source: int, conv: Folded, given: Levels, threshold: np.ndarray, lift: float) -> Conv:
+def _conv(
+    graph: Builder, source: int, conv: Folded, given: Levels, threshold: np.ndarray, lift: float
+) -> Conv:
     """Its bias makes up for the mean current that rounding the weights loses."""
     exact = conv.weight.transpose(2, 3, 1, 0) * _by_input(given.unit, conv)
-    weight, scale = round_kernels(exact)
+    signal = graph.signals[source]
+    weight, scale = round_kernels(exact, int(signal.high - signal.low))
     spikes = _by_input(given.mean / given.unit, conv)
     lost = fixed((exact / scale - weight) * spikes).sum((0, 1, 2)) / ONE * scale
     scale, bias = _floats(scale / threshold), _floats((conv.bias + lost) / threshold + lift)
@@ -96,7 +104,9 @@ def lower(original: Original, levels: Sequence[Levels], source: Input) -> Networ
             node = graph.add(_stem(original, own.threshold))
         else:
             lift = 0.5 * layer.fires
-            node = graph.add(_conv(outputs[-1], layer.conv, levels[index - 1], own.threshold, lift))
+            node = graph.add(
+                _conv(graph, outputs[-1], layer.conv, levels[index - 1], own.threshold, lift)
+            )
         if layer.max_pool:
             node = graph.add(MaxPool(node, (3, 3), (2, 2), 1))
         if layer.shortcut is not None:
@@ -104,7 +114,7 @@ def lower(original: Original, levels: Sequence[Levels], source: Input) -> Networ
             added = (
                 Scale(earlier, _floats(given.unit / own.threshold))
                 if layer.projection is None
-                else _conv(earlier, layer.projection, given, own.threshold, 0)
+                else _conv(graph, earlier, layer.projection, given, own.threshold, 0)
             )
             node = graph.add(Add((node, graph.add(added))))
         ones = np.ones(layer.conv.outputs, np.float32)

@@ -82,10 +82,14 @@ INLINE u32v dot2(u32v sums, u16v inputs, u16v weights) {
     return sums;
 }
 
-/* The instruction that multiplies bytes in twos would saturate on large inputs: widen those. */
+/* Each word's two unsigned inputs times its two signed weights. Large inputs would saturate it. */
+#define HAS_TWOS
+INLINE u16v twos(u16v inputs, u16v weights) {
+    return (u16v)_mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
+}
+
 INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
-    u16v twos = (u16v)_mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
-    if (small) return dot2(sums, twos, (u16v){0} + 1);
+    if (small) return dot2(sums, twos(inputs, weights), (u16v){0} + 1);
     return dot2(dot2(sums, inputs & 255, low_bytes(weights)), inputs >> 8, high_bytes(weights));
 }
 
@@ -95,5 +99,5 @@ INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
 #pragma clang attribute pop
 #endif
 
-const es_path es_avx2 = {"avx2", VECTOR_BYTES, DOT_COST, supported, KERNELS};
+const es_path es_avx2 = {"avx2", VECTOR_BYTES + ES_RUNS, DOT_COST, supported, KERNELS};
 #endif

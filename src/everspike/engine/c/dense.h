@@ -4,12 +4,14 @@ INLINE size_t groups_of(const operation *op) {
     return divide_up(op->columns * op->source.channels, 4);
 }
 
-/* How inputs are multiplied: as bytes, as small bytes, or widened to words with their weights. */
-enum { BYTES, SMALL_BYTES, WORDS };
+/* How inputs are multiplied: as bytes, widened to words with their weights, or as bytes whose
+   products are small enough for runs of one group or more. */
+enum { BYTES = -1, WORDS, SMALL_BYTES, SHORT_RUN = 4, LONG_RUN = 8 };
 
 INLINE int form_of(const operation *op) {
-    if (SMALL_PEAK > 0 && op->peak <= SMALL_PEAK) return SMALL_BYTES;
-#ifdef HAS_DOT2
+#ifdef HAS_TWOS
+    return op->run;
+#elif defined HAS_DOT2
     return WORDS;
 #else
     return BYTES;
@@ -31,10 +33,46 @@ typedef struct {
     size_t pixel, pixels;
 } dense_band;
 
+INLINE u16v group_at(const uint8_t *bytes) {
+    uint32_t group;
+    memcpy(&group, bytes, sizeof group);
+    return (u16v)((u32v){0} + group);
+}
+
+#ifdef HAS_TWOS
+/* Widening a sum takes a multiplication too, so it is done once for each run. */
+INLINE void add_run(const int run, const uint8_t *const windows[], size_t offset,
+                    const u16v *weights, u32v first[], u32v second[]) {
+    u16v sums[DENSE_ROWS][2] = {0};
+    UNROLL for (int group = 0; group < run; group++)
+        UNROLL for (int i = 0; i < DENSE_ROWS; i++) {
+            const u16v inputs = group_at(windows[i] + offset + 4 * group);
+            UNROLL for (int j = 0; j < 2; j++) {
+                sums[i][j] += twos(inputs, weights[2 * group + j]);
+                OPAQUE_VECTOR(sums[i][j]);
+            }
+        }
+    UNROLL for (int i = 0; i < DENSE_ROWS; i++) {
+        first[i] = dot2(first[i], sums[i][0], (u16v){0} + 1);
+        second[i] = dot2(second[i], sums[i][1], (u16v){0} + 1);
+    }
+}
+#endif
+
 /* Add one row of the kernel. Weights beyond its end are zero. */
 INLINE void add_row(const int count, const int form, const uint8_t *const windows[], size_t offset,
                     size_t groups, const u16v *weights, u32v first[], u32v second[]) {
     const u16v *end = weights + 2 * groups;
+#ifdef HAS_TWOS
+    if (form >= SHORT_RUN) {
+        do {
+            OPAQUE(offset);
+            add_run(form, windows, offset, weights, first, second);
+            offset += 4 * form;
+        } while ((weights += 2 * form) < end);
+        return;
+    }
+#endif
 #ifdef DOT4_BY_GROUP
     for (; weights + 8 <= end; weights += 8, offset += 16)
         UNROLL for (int i = 0; i < count; i++) {
@@ -52,9 +90,7 @@ INLINE void add_row(const int count, const int form, const uint8_t *const window
     do {
         OPAQUE(offset);
         UNROLL for (int i = 0; i < count; i++) {
-            uint32_t group;
-            memcpy(&group, windows[i] + offset, sizeof group);
-            u16v inputs = (u16v)((u32v){0} + group);
+            const u16v inputs = group_at(windows[i] + offset);
             first[i] = dot(form, first[i], inputs, weights[0]);
             second[i] = dot(form, second[i], inputs, weights[1]);
         }
@@ -108,6 +144,12 @@ OUT_OF_LINE void choose_dense(const job *work, const dense_band *band, const u16
         dense_pair(DENSE_ROWS, WORDS, work, *band, weights, channel);
     else if (form == SMALL_BYTES)
         dense_pair(DENSE_ROWS, SMALL_BYTES, work, *band, weights, channel);
+#ifdef HAS_TWOS
+    else if (form == SHORT_RUN)
+        dense_pair(DENSE_ROWS, SHORT_RUN, work, *band, weights, channel);
+    else if (form == LONG_RUN)
+        dense_pair(DENSE_ROWS, LONG_RUN, work, *band, weights, channel);
+#endif
     else if (work->frames == 1 && takes_sevens(band->pixels))
         dense_pair(DENSE_ROWS - 1, BYTES, work, *band, weights, channel);
     else

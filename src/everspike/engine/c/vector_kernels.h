@@ -39,7 +39,8 @@ static bool events_are_cheaper(const job *work) {
     float listing = 10.0f * divide_up(op->source.channels, 64) * op->down * op->across;
     float events = event_density(work) * window_size(op) * (blocks * per_event + 0.5f) +
                    plane_count(work->frames) * (listing + 20 * op->tiles);
-    return events < DOT_COST * depth_of(op->result) * op->rows * groups_of(op) * work->frames;
+    const float dot = op->run > 1 ? DOT_COST * (0.5f + 0.5f / op->run) : DOT_COST;
+    return events < dot * depth_of(op->result) * op->rows * groups_of(op) * work->frames;
 }
 
 static void convolve(const job *work) {
