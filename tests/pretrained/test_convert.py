@@ -38,7 +38,7 @@ def test_from_photos_to_a_model_that_goes_on_learning(tmp_path, mobile, options)
     origin = {"name": "mobile", "revision": f"sha256:{digest.hexdigest()}", "licence": "mit"}
     assert loaded.state.training["origin"] == origin
     taught = [each.known for each in loaded.predict([photo(n % 6, 9 + n) for n in range(30)])]
-    strangers = [each.known for each in loaded.predict([photo(kind, 9) for kind in range(20, 32)])]
+    strangers = [each.known for each in loaded.predict([photo(kind, 9) for kind in range(20, 80)])]
     assert np.mean(taught) > np.mean(strangers) + 0.5
 
 
