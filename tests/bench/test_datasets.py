@@ -135,7 +135,9 @@ def test_mini_imagenet_follows_its_tables_and_lists(data, tmp_path):
 
 def first_frames(protocol):
     samples = [samples[0] for samples in protocol.base.values()][:3]
-    return EventFormat.fit(samples, **protocol.recipe).prepare(samples[0])
+    return EventFormat.fit(
+        samples, **{k: v for k, v in protocol.recipe.items() if k != "steps"}
+    ).prepare(samples[0])
 
 
 def test_cifar10_dvs_tests_the_last_tenth_by_number(data):

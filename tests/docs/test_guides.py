@@ -41,7 +41,7 @@ def photos():
     write_resnet(Path("mobilenet"), MOBILENET)
     write_photos(Path("shelf"), range(7), range(5))
     write_photos(Path("others"), range(10, 16), range(4))
-    Image.fromarray(photo(2, 6)).save("photo.jpg")
+    Image.fromarray(photo(2, 0)).save("photo.jpg")
 
 
 @pytest.fixture

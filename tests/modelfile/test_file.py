@@ -48,6 +48,8 @@ def test_files_of_every_released_format_open_whole(version, name, expected, tmp_
     assert (card["format_version"], card["examples"]) == (version, expected["examples"])
     for key, unused in (("adaptation", None), ("feedback", {}), ("kept_samples", {})):
         assert card[key] == expected.get(key, unused)
+    for key, unused in (("negatives", 0), ("retired_classes", []), ("retired_examples", 0)):
+        assert card[key] == expected.get(key, unused)
     np.testing.assert_allclose(scores[0], expected["scores"], atol=1e-3)
     assert model.learn("taught", [probe]) == 0
 

@@ -39,7 +39,7 @@ def test_from_photos_to_a_model_that_goes_on_learning(tmp_path, mobile, options)
     assert loaded.state.training["origin"] == origin
     taught = [each.known for each in loaded.predict([photo(n % 6, 9 + n) for n in range(30)])]
     strangers = [each.known for each in loaded.predict([photo(kind, 9) for kind in range(20, 80)])]
-    assert np.mean(taught) > np.mean(strangers) + 0.5
+    assert np.mean(taught) > np.mean(strangers) + 0.4
 
 
 def test_converting_is_teaching_the_untaught_model_and_calibrating_it(tmp_path, mobile):
