@@ -12,8 +12,7 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
-from event_files import DVS128, moving_bar, write_aedat2
-from pages import ROOT, follow, place
+from pages import ROOT, follow, place, write_gestures
 from PIL import Image
 from resnets import photo, write_photos, write_resnet
 from samples import drawing, succeed, tune
@@ -122,16 +121,7 @@ def test_keywords(capsys):
 
 
 def test_event_camera(capsys):
-    random = np.random.default_rng(0)
-
-    def bar(direction, start=0):
-        return moving_bar(random, direction, sensor=DVS128, start=start)
-
-    folders = {"gestures/right": 0, "gestures/left": 2, "gestures/up": 3, "down": 1}
-    for folder, direction in (folders | {"checks/left": 2, "checks/down": 1}).items():
-        for take in range(6):
-            write_aedat2(place(f"{folder}/{take}.aedat"), bar(direction))
-    write_aedat2("session.aedat", np.concatenate([bar(2), bar(1, start=1_000_000)]))
+    write_gestures()
     follow(RELEASE / "event-camera.md", "--epochs", 20, "--size", 16, swap=(" --minutes 5", ""))
     shown = capsys.readouterr().out
     expected = [("0", "left"), ("1", "down")]

@@ -11,9 +11,8 @@ import nir
 import numpy as np
 import pytest
 import soundfile
-from event_files import DVS128, moving_bar, write_aedat2
 from firmware import TOOLS, need
-from pages import ROOT, follow, place
+from pages import ROOT, follow, place, write_gestures
 from PIL import Image
 from resnets import MOBILENET, photo, write_photos, write_resnet
 from samples import drawing, succeed, write_drawings
@@ -90,16 +89,7 @@ def test_words(words, capsys):
 
 
 def test_events(capsys):
-    random = np.random.default_rng(0)
-
-    def bar(direction, start=0):
-        return moving_bar(random, direction, sensor=DVS128, start=start)
-
-    folders = {"gestures/right": 0, "gestures/left": 2, "gestures/up": 3, "down": 1}
-    for folder, direction in (folders | {"checks/left": 2, "checks/down": 1}).items():
-        for take in range(6):
-            write_aedat2(place(f"{folder}/{take}.aedat"), bar(direction))
-    write_aedat2("session.aedat", np.concatenate([bar(2), bar(1, start=1_000_000)]))
+    write_gestures()
     follow(GUIDES / "events.md", "--epochs", 10, "--size", 8, swap=(" --minutes 5", ""))
     assert re.findall(r"^(\d)\.\d\d s: ", capsys.readouterr().out, re.M) == ["0", "1"]
     assert json.loads(nir.read("hands.nir").metadata["classes"]) == ["down", "left", "right", "up"]

@@ -5,6 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
+from event_files import DVS128, moving_bar, write_aedat2
 from samples import succeed
 
 ROOT = Path(__file__).parents[2]
@@ -31,3 +33,17 @@ def follow(page, *quicker, swap=("", ""), skip=()):
 def place(path):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def write_gestures():
+    """What the guide to event cameras reads."""
+    random = np.random.default_rng(0)
+
+    def bar(direction, start=0):
+        return moving_bar(random, direction, sensor=DVS128, start=start)
+
+    folders = {"gestures/right": 0, "gestures/left": 2, "gestures/up": 3, "down": 1}
+    for folder, direction in (folders | {"checks/left": 2, "checks/down": 1}).items():
+        for take in range(6):
+            write_aedat2(place(f"{folder}/{take}.aedat"), bar(direction))
+    write_aedat2("session.aedat", np.concatenate([bar(2), bar(1, start=1_000_000)]))
