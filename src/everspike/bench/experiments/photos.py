@@ -21,6 +21,7 @@ from everspike.bench.report import Result, Table
 from everspike.bench.speed import sides
 from everspike.bench.store import Store
 from everspike.decoders.folders import find_classes
+from everspike.progress import log
 
 SELECTORS = ("draws",)
 SHOTS, DEVICES = 5, 20
@@ -142,8 +143,10 @@ class _Trials:
             "uncalibrated": _records.taught(start, shots),
             "1": calibrated(_records.taught(start, self.shots(pool, draw, 1))),
             "10": calibrated(_records.taught(start, self.shots(pool, draw, 10))),
-            "merged": calibrated(merge(_records.taught(start, each) for each in devices)),
-            "rebased": calibrated(rebase(old, start)),
+            "merged": calibrated(
+                merge((_records.taught(start, d) for d in devices), report=log.debug)
+            ),
+            "rebased": calibrated(rebase(old, start, report=log.debug)),
         }
         single, asked = calibrated(_records.taught(start, shots)), _records.flat(test, test)
         alone, merged = (each.state.bank.scores(asked[0]) for each in (single, models["merged"]))
