@@ -85,7 +85,7 @@ everspike export signs.espk -o signs.onnx
 everspike export old.espk -o old.nir
 echo "The wheel works without PyTorch, at the lowest versions"
 
-install "everspike[studio] @ git+file://$checkout"
+install "everspike[studio] @ git+file://localhost$checkout"
 use_pictures
 use_starters
 echo "The git URL works without PyTorch"

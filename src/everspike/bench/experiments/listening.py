@@ -164,6 +164,23 @@ def _speed(model: Model, talk: list[Path], folder: Path) -> dict[str, float]:
     return {way: TIMED_SECONDS / took for way, took in interleaved("Timing", ways, 3).items()}
 
 
+def summary(results: dict[str, Result]) -> dict[str, Table]:
+    heading = ["Starter", "Threshold", "Hours", "False triggers an hour"]
+    rows = [[*heading, *(f"Hits: {title.lower()}" for title in _SCENES.values())]]
+    rows[0].append(f"Hits within {DUE} s")
+    for name, result in results.items():
+        rate = np.mean([len(draw["false"]) for draw in result["draws"]]) / result["hours"]
+        found = result["scenes"].values()
+        shares = [f"{each['hits'] / each['words']:.1%}" for each in found]
+        in_time = sum(each["in_time"] for each in found) / sum(each["hits"] for each in found)
+        start = f"`{name}`", f"{result['threshold']:.2f}", f"{result['hours']:.2f}", f"{rate:.2f}"
+        rows.append([*start, *shares, f"{in_time:.1%}"])
+    times = [result["times_real_time"] for result in results.values()]
+    speed = [["", *(f"`{name}`" for name in results)]]
+    speed += [[way, *(f"{each[way]:,.0f}" for each in times)] for way in times[0]]
+    return {"": Table("Words in a stream", rows), "speed": Table("Times real time", speed)}
+
+
 def tables(result: Result) -> dict[str, Table]:
     settings, hours = result["settings"], result["hours"]
     rows = [["", "Hits", f"Hits within {DUE} s", "Median delay, s", "95th percentile, s"]]

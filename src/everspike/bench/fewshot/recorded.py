@@ -8,12 +8,6 @@ from everspike.bench.report import Result, Table
 from everspike.training.methods import DEFAULT
 
 SETS = {"cifar100": "CIFAR-100", "omniglot": "Omniglot", "keywords": "keywords", "nmnist": "nmnist"}
-SHORT = {
-    "cifar100-short": "CIFAR-100, 5 epochs",
-    "cifar100-tiny": "CIFAR-100, `tiny`, 5 epochs",
-    "keywords-tiny": "keywords, `tiny`",
-    "nmnist-tiny": "nmnist, `tiny`",
-}
 PUBLISHED = [
     ["CIFAR-100: SAFA-SNN, published", "LIF, 4 steps", "76.5", "48.5", "-", "-", "-", "45.9"],
     ["CIFAR-100: TEEN, in the same paper", "LIF, 4 steps", "-", "44.5", "-", "-", "-", "-"],
@@ -103,15 +97,13 @@ def choices(results: Results) -> Table:
 
 
 def summary(found: Results) -> dict[str, Table]:
-    main, short = (
-        {title: found[n] for n, title in sets.items() if n in found} for sets in (SETS, SHORT)
-    )
+    main = {title: found[name] for name, title in SETS.items() if name in found}
     known = tables.known([{**each["methods"][DEFAULT], "title": t} for t, each in main.items()])
     return {
         "accuracy": headline(main),
         "training": training(main),
         "standard": standard(main),
-        "rivals": rivals(main | short),
+        "rivals": rivals(main),
         "choices": choices(
             {n: each for n, each in found.items() if each["settings"]["validation"]}
         ),
