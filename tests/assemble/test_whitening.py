@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.covariance import oas
 
-from everspike.assemble import whitening
+from everspike.assemble import heads, whitening
+from everspike.graph import Readout
 
 
 def mapped(values, axes, factors):
@@ -33,6 +34,15 @@ def test_white_or_constant_features_are_left_nearly_alone():
     labels = np.repeat(range(10), 4)
     for values in (np.random.default_rng(0).normal(size=(40, 100)), np.ones((40, 100))):
         assert whitening.fit(values, labels, 64, None)[1].min() > 0.85
+
+
+def test_a_head_of_low_rank_does_not_lift_the_axes_that_it_leaves_out(monkeypatch):
+    monkeypatch.setattr(heads, "RANK", 3)
+    spreads = np.array([900, 800, 700, 600, 500, 400])
+    rows = np.rint(np.random.default_rng(0).normal(size=(4000, 6)) * spreads)
+    readout = Readout((0,), ((1, 1),), np.ones(6, np.float32), np.zeros(6, np.float32))
+    after = heads.whitened(readout, [rows])(rows).std(0)
+    assert after[0] < 850 and (np.diff(after) < 0).all()
 
 
 def test_a_reduction_keeps_the_main_directions_and_evens_out_their_scatter():

@@ -37,6 +37,9 @@ def whitened(readout: Readout, groups: Sequence[np.ndarray]) -> Head:
     centre = means.mean(0) * max(1 - 2 / len(means), 0)
     labels = np.repeat(np.arange(len(groups)), [*map(len, groups)])
     axes, factors = whitening.fit(np.concatenate(groups), labels, RANK, None)
+    if len(labels) > axes.shape[1] > RANK:
+        # So many samples scatter along every axis, and those left out must not outweigh these.
+        factors = factors / factors[-1]
     head, worth = Head.plain(readout.scale, readout.bias - centre), factors < 0.999
     return head.damped(axes[worth], 1 - factors[worth]) if worth.any() else head
 
