@@ -12,7 +12,7 @@ from everspike.engine.fusing import Fusion, Kind, Operation
 from everspike.engine.memory import Lifetime, aligned, place
 from everspike.engine.weights import Constant, Layout, round_up, ungrouped
 from everspike.errors import ModelError
-from everspike.graph import Conv, Fire, Network, Signal, SpikeProduct
+from everspike.graph import INPUT, Conv, Fire, Network, Signal, SpikeProduct
 from everspike.graph.pool import Pool
 
 Kernel = Literal["auto", "events", "dense"]
@@ -136,7 +136,9 @@ class _Packer:
     def _kernels(self, conv: Conv, source: Signal) -> tuple[bool, bool]:
         """Whether to pack the weights for events, and whether for the dense kernel."""
         if self.layout.is_scalar:
-            return True, False
+            picture = conv.source == INPUT and source.frames == 1 and source.shape[2] <= 3
+            picture &= source.high == 255
+            return not picture, picture
         band = len(conv.weight) * (source.shape[1] + 2 * conv.padding) * source.shape[2]
         if self.kernel == "dense" or source.low < 0 or band >= MOST_EVENTS:
             return False, True

@@ -111,7 +111,15 @@ class Layout:
         return Constant(tiled, self.vector // 4, 0x00800080)
 
     def dense(self, weight: np.ndarray) -> Constant:
-        """(pair, row, group, channel, input within the group), with four inputs to a group."""
+        """(pair, row, group, channel, input within the group), with four inputs to a group.
+
+        A scalar path has int16, as (8 channels, two inputs, channel, input), and its inputs run as
+        (column, row, channel).
+        """
+        if self.is_scalar:
+            inputs = padded(padded(weight.swapaxes(0, 1).reshape(-1, weight.shape[3]), 0, 2), 1, 16)
+            parts = inputs.astype("<i2").reshape(len(inputs) // 2, 2, -1, 8)
+            return Constant(parts.transpose(2, 0, 3, 1))
         rows = padded(padded(weight.reshape(len(weight), -1, weight.shape[3]), 1, 4), 2, self.pair)
         pairs = np.ascontiguousarray(rows).view(f"V{self.pair}")
         return Constant(pairs.transpose(2, 0, 1), self.pair)

@@ -71,4 +71,29 @@ INLINE void add_events(tiled by, uint32_t shift, const event *first, event *end,
     end->offset = kept;
 }
 
+#define TWO_SUMS(first, second)                    \
+    "ldrd r12, lr, [r2], #8\n"                     \
+    "smlad " first ", r3, r12, " first "\n"        \
+    "smlad " second ", r3, lr, " second "\n"
+
+__attribute__((naked, noinline)) static void add_pairs(
+    UNUSED const int16_t *values, UNUSED const int16_t *end, UNUSED const int16_t *weights,
+    UNUSED const uint32_t *from, UNUSED uint32_t *sums) {
+    __asm__ volatile(
+        "push {r4-r11, lr}\n"
+        "ldm r3, {r4-r11}\n"
+        "1: ldr r3, [r0], #4\n" /* It need not be aligned. */
+        "cbz r3, 2f\n"
+        TWO_SUMS("r4", "r5") TWO_SUMS("r6", "r7") TWO_SUMS("r8", "r9") TWO_SUMS("r10", "r11")
+        "cmp r0, r1\n"
+        "blo 1b\n"
+        "b 3f\n"
+        "2: adds r2, #32\n"
+        "cmp r0, r1\n"
+        "blo 1b\n"
+        "3: ldr r3, [sp, #36]\n"
+        "stm r3, {r4-r11}\n"
+        "pop {r4-r11, pc}\n");
+}
+
 INLINE uint32_t plus_bytes(uint32_t total, uint32_t word) { return __usada8(word, 0, total); }

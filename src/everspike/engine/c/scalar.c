@@ -5,7 +5,7 @@
 #include "vector.h"
 #include "plain.h"
 
-enum { TILE = 16, WORDS = TILE / 4, MOST_TOTAL = 256, BELOW = 1 << 28 };
+enum { TILE = 16, WORDS = TILE / 4, WIDE_TILE = 8, MOST_TOTAL = 256, BELOW = 1 << 28 };
 
 /* An input that is not zero. Its row of a tile's weights lies at `offset` plus a shift, and
    offsets start BELOW zero. */
@@ -46,6 +46,19 @@ OUT_OF_LINE void add_events(tiled by, uint32_t shift, const event *first, event 
             sums[3] = from[3] + (odd[i] >> 16) - excess;
         }
     }
+}
+
+/* Each of WIDE_TILE sums is that in `from` plus the values up to `end` times its weights, which lie
+   as (pair of values, sum, value within the pair). */
+OUT_OF_LINE void add_pairs(const int16_t *values, const int16_t *end, const int16_t *weights,
+                           const uint32_t *from, uint32_t *sums) {
+    uint32_t own[WIDE_TILE];
+    UNROLL for (int i = 0; i < WIDE_TILE; i++) own[i] = from[i];
+    for (; values < end; values += 2, weights += 2 * WIDE_TILE)
+        if (values[0] | values[1])
+            UNROLL for (int i = 0; i < WIDE_TILE; i++)
+                own[i] += values[0] * weights[2 * i] + values[1] * weights[2 * i + 1];
+    UNROLL for (int i = 0; i < WIDE_TILE; i++) sums[i] = own[i];
 }
 
 INLINE uint32_t plus_bytes(uint32_t total, uint32_t word) {

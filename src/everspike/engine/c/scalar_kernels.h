@@ -1,5 +1,5 @@
 /* The operations with weights, for a processor without vectors, in little memory: nothing is padded,
-   and each convolution has its weights once, for following events.
+   and each convolution has its weights once: for following events, or as words if it reads a picture.
 
    Scratch memory holds what sums start from, a row of sums for each frame, and then a list. */
 
@@ -115,6 +115,36 @@ OUT_OF_LINE void sum_row(const job *work, const band *rows, const uint32_t *star
     }
 }
 
+/* The band as 16-bit words, a column after another, so that each window is one stretch. */
+static void widen_band(const operation *op, const band *rows, int16_t *to) {
+    const size_t channels = rows->channels, column = op->rows * channels, width = padded_width(op);
+    for (size_t row = 0; row < op->rows; row++)
+        for (size_t channel = 0; channel < channels; channel++) {
+            int16_t *next = to + row * channels + channel, *const end = next + width * column;
+            const int16_t fill = rows->fill ? rows->fill[channel] : 0;
+            if (row - rows->above < rows->inside) {
+                const uint8_t *from = rows->first + (row - rows->above) * rows->pitch + channel;
+                for (size_t x = op->padding; x--; next += column) *next = fill;
+                for (size_t x = op->source.width; x--; next += column, from += channels) *next = *from;
+            }
+            for (; next < end; next += column) *next = fill;
+        }
+    to[width * column] = 0;
+}
+
+/* A picture's values are so many and so large that following them as events would cost more. */
+OUT_OF_LINE void multiply_row(const job *work, const int16_t *window, const uint32_t *starts,
+                              uint32_t *sums) {
+    const operation *op = work->op;
+    const size_t pairs = divide_up(inputs_of(op), 2), channels = sums_of(op);
+    const size_t onward = op->across * op->rows * op->source.channels;
+    const int16_t *weights = constant(work, op->dense);
+    for (size_t x = op->result.width; x--; window += onward, sums += channels)
+        for (size_t first = 0; first < channels; first += WIDE_TILE)
+            add_pairs(window, window + 2 * pairs, weights + 2 * pairs * first, starts + first,
+                      sums + first);
+}
+
 static void convolve(const job *work) {
     const operation *op = work->op;
     uint32_t *starts = (uint32_t *)work->scratch, *sums = starts + sums_of(op);
@@ -130,8 +160,13 @@ static void convolve(const job *work) {
         for (int frame = 0; frame < work->frames; frame++) {
             rows.first = frame_of(work, op->sources[0], frame);
             if (rows.inside) rows.first += (top + rows.above - edge) * rows.pitch;
-            sum_row(work, &rows, starts, sums + frame * row_sums(op),
-                    (mark *)(sums + work->frames * row_sums(op)));
+            void *room = sums + work->frames * row_sums(op);
+            if (op->dense) {
+                widen_band(op, &rows, room);
+                multiply_row(work, room, starts, sums + frame * row_sums(op));
+            } else {
+                sum_row(work, &rows, starts, sums + frame * row_sums(op), room);
+            }
         }
         finish_row(work, y, starts, sums);
     }
@@ -202,5 +237,6 @@ static size_t weighted_scratch(const es_plan *plan, const operation *op) {
     if (!op) return (READ_OUT_EVENTS + 1) * sizeof(event) + plan->tiles * TILE * sizeof(uint32_t);
     const size_t sums = sums_of(op) + (op->still ? 1 : plan->span) * row_sums(op);
     const size_t list = (padded_width(op) + 1) * sizeof(mark) + (inputs_of(op) + 1) * sizeof(event);
-    return sums * sizeof(uint32_t) + (op->kind == ES_CONVOLVE ? list : 0);
+    const size_t words = (padded_width(op) * op->rows * op->source.channels + 1) * sizeof(int16_t);
+    return sums * sizeof(uint32_t) + (op->kind != ES_CONVOLVE ? 0 : op->dense ? words : list);
 }
