@@ -37,7 +37,7 @@ def test_white_or_constant_features_are_left_nearly_alone():
 
 
 def test_a_head_of_low_rank_does_not_lift_the_axes_that_it_leaves_out(monkeypatch):
-    monkeypatch.setattr(heads, "RANK", 3)
+    monkeypatch.setattr(heads, "RANK", 2)
     spreads = np.array([900, 800, 700, 600, 500, 400])
     rows = np.rint(np.random.default_rng(0).normal(size=(4000, 6)) * spreads)
     readout = Readout((0,), ((1, 1),), np.ones(6, np.float32), np.zeros(6, np.float32))

@@ -36,8 +36,10 @@ def whitened(readout: Readout, groups: Sequence[np.ndarray]) -> Head:
     # The mean of very few things is a poor centre for those that come later.
     centre = means.mean(0) * max(1 - 2 / len(means), 0)
     labels = np.repeat(np.arange(len(groups)), [*map(len, groups)])
-    axes, factors = whitening.fit(np.concatenate(groups), labels, RANK, None)
-    if len(labels) > axes.shape[1] > RANK:
+    plenty = len(labels) > len(centre)
+    rank = 2 * RANK if plenty else RANK
+    axes, factors = whitening.fit(np.concatenate(groups), labels, rank, None)
+    if plenty and rank < len(centre):
         # So many samples scatter along every axis, and those left out must not outweigh these.
         factors = factors / factors[-1]
     head, worth = Head.plain(readout.scale, readout.bias - centre), factors < 0.999
