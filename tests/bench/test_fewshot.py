@@ -14,7 +14,7 @@ from everspike.bench.fewshot.comparison import PAIRINGS, Terms
 from everspike.bench.fewshot.gain import Duel
 from everspike.bench.report import read
 from everspike.training import loop, methods
-from everspike.training.methods import cec, ranpac
+from everspike.training.methods import alade, bidist, cec, ranpac, warp
 
 OPTIONS = "--backbone", "tiny", "--epochs", 8, "--draws", 2
 MARKUP = "<script>$x^$"
@@ -33,6 +33,9 @@ def out(data, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cec, "EPISODES", 5)
         patch.setattr(ranpac, "WIDTH", 100)
+        patch.setattr(alade, "HEAD_EPOCHS", 10)
+        for tuning in (alade, bidist, warp):
+            patch.setattr(tuning, "STEPS", 2)
         patch.setattr(fewshot, "SHOT_COUNTS", (2,))
         bench(data, out, *OPTIONS, "--method", "all", "--ablation")
     return out
@@ -44,7 +47,7 @@ def bench(data, out, *options, command=succeed):
 
 def test_every_method_learns_and_its_figures_add_up(out):
     result = read(out / "result.json")
-    assert list(result["methods"]) == [*methods.names(), *PAIRINGS]
+    assert list(result["methods"]) == [*(n for n in methods.names() if n != "asp"), *PAIRINGS]
     assert result["classes"] == [3, 1, 1]
     for method in result["methods"].values():
         first, _, last = method["increments"]

@@ -14,10 +14,11 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from everspike.continual import Method, Perceptron, Task, growth, sensitivity
-from everspike.continual.memory import Reservoir, herd
-from everspike.continual.methods import alade, ewc, lwf, parse
+from everspike.continual.memory import Reservoir
+from everspike.continual.methods import ewc, parse
 from everspike.errors import InputError
 from everspike.nn import Backbone, Neuron, backbones
+from everspike.training.rehearsal import Alignment, distil, herd
 
 SGD = torch.optim.SGD
 
@@ -137,7 +138,7 @@ def test_si_under_plain_sgd_sums_the_rate_times_squared_gradients():
 def test_the_gradient_of_target_distillation():
     torch.manual_seed(0)
     logits, old = torch.randn(1, 5).double().requires_grad_(), torch.randn(1, 5).double()
-    (gradient,) = torch.autograd.grad(lwf.distil(logits, old, 2), logits)
+    (gradient,) = torch.autograd.grad(distil(logits, old, 2), logits)
     assert_close(gradient, 2 * ((logits / 2).softmax(1) - (old / 2).softmax(1)))
 
 
@@ -353,7 +354,7 @@ def test_alade_suppresses_old_features_in_step_one_and_drops_its_offset_in_tests
 
 
 def test_alades_offset_follows_the_gap():
-    alignment, offsets = alade.Alignment(), []
+    alignment, offsets = Alignment(), []
     # First; falling fast; stalled; growing; barely fallen; a change of sign.
     for gap in (4, 2, 1.9, 2.1, 2.09, -1):
         alignment.follow(gap)

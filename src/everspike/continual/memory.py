@@ -9,6 +9,7 @@ from everspike.continual.context import Context
 from everspike.continual.hooks import Saved
 from everspike.continual.task import Task
 from everspike.errors import InputError
+from everspike.training.rehearsal import herd
 
 
 class Reservoir(Saved):
@@ -55,22 +56,6 @@ class Reservoir(Saved):
         if not self:
             return None
         return Task(*self.columns)[random.choice(len(self), count, replace=len(self) < count)]
-
-
-def herd(features: Tensor, count: int) -> Tensor:
-    """Rows in the order that keeps their running mean nearest the mean of all:
-
-    p_k = argmin over unused x of |mu - (f(x) + sum_{j<k} f(p_j)) / k|, with f and mu of length 1
-    """
-    features = functional.normalize(features)
-    centre = functional.normalize(features.mean(0), dim=0)
-    costs, missing, chosen = features.square().sum(1), torch.zeros_like(centre), []
-    for _ in range(min(count, len(features))):
-        missing += centre
-        chosen.append(row := int(torch.addmv(costs, features, missing, alpha=-2).argmin()))
-        missing -= features[row]
-        costs[row] = torch.inf
-    return torch.tensor(chosen, dtype=torch.int64)
 
 
 class Exemplars(Saved):

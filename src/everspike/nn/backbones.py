@@ -1,7 +1,7 @@
 """Spiking blocks, wired as a chain or with shortcuts, that end in a linear layer."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -9,6 +9,7 @@ from everspike.errors import ModelError
 from everspike.nn.block import SpikingBlock
 from everspike.nn.firing import Firing, average
 from everspike.nn.neuron import Neuron
+from everspike.nn.transformer import Attention, Neurons, OverlappingPool, Projection
 
 
 class Plan(NamedTuple):
@@ -20,6 +21,8 @@ class Plan(NamedTuple):
     features: int
     shortcuts: bool = False
     """Spike-element-wise (Fang et al. 2021): a pair's spikes are added to those that it read."""
+    encoders: int = 0
+    """Spikingformer's. The stages are then its stem, and their pools overlap."""
 
 
 Layers = Callable[[int, Firing], Iterable[nn.Module]]
@@ -34,9 +37,12 @@ PLANS = {
     "vgg9": Plan(((64, 64), (128, 128), (256, 256, 256)), grid=4, features=1024),
     "sew-resnet19": Plan(((128,) * 3, (256,) * 3, (512,) * 2), 1, 256, shortcuts=True),
     "sew-resnet20": Plan(((16,) * 3, (32,) * 3, (64,) * 3), 1, 64, shortcuts=True),
+    "spikingformer": Plan(((16, 32, 64), (128,), (128,)), 1, 128, encoders=2),
 }
+CURRENT_UNIT = 0.25
+"""A readout rounds currents to signed bytes of this size."""
 Sources = tuple[int, ...]
-"""The blocks whose spikes are summed. -1 is the input."""
+"""The layers whose outputs are summed. -1 is the input."""
 
 
 class Backbone(nn.Module):
@@ -49,11 +55,13 @@ class Backbone(nn.Module):
         plan, how = PLANS[design] if isinstance(design, str) else design, Firing(neuron, steps)
         self.layers = nn.ModuleList()
         self.wiring: list[Sources] = []
-        """What each block reads, and then the linear layer."""
+        """What each layer reads, and then the linear layer."""
+        self.steps = steps
         self.pool = 1, 1
         """The window over which the linear layer averages what it reads."""
         if isinstance(plan, Plan):
             build = self._add_pairs if plan.shortcuts else self._add_chain
+            build = self._add_encoders if plan.encoders else build
             (height, width), features = build(plan, shape, how), plan.features
         else:
             (height, width), features = self._add_own(plan, shape, how), OWN_FEATURES
@@ -61,27 +69,34 @@ class Backbone(nn.Module):
 
     @property
     def blocks(self) -> list[SpikingBlock]:
-        return cast(list[SpikingBlock], list(self.layers))
+        return blocks_in(self.layers)
+
+    @property
+    def reads_currents(self) -> bool:
+        """Whether the linear layer does, and not spikes."""
+        return isinstance(self.layers[-1], Projection)
 
     def spikes(self, activity: Tensor, begun: Sequence[Tensor] = ()) -> list[Tensor]:
-        """Each block's pooled output. `begun` stands in for that of the first blocks."""
+        """Each layer's pooled output. `begun` stands in for that of the first layers."""
         outputs = list(begun)
-        for block in self.blocks[len(begun) :]:
+        for layer in list(self.layers)[len(begun) :]:
             outputs.append(
-                block(summed(outputs, self.wiring[len(outputs)]) if outputs else activity)
+                layer(summed(outputs, self.wiring[len(outputs)]) if outputs else activity)
             )
         return outputs
 
     def last(self, spikes: Sequence[Tensor]) -> Tensor:
-        """What the linear layer reads from the blocks' spikes, as (step, sample, input)."""
+        """What the linear layer reads from the layers' outputs, as (step, sample, input)."""
         total = summed(spikes, self.wiring[-1])
+        if self.reads_currents:
+            total = total.clamp(-128 * CURRENT_UNIT, 127 * CURRENT_UNIT)
         return (total if self.pool == (1, 1) else average(total, self.pool)).flatten(2)
 
     def forward(self, activity: Tensor) -> Tensor:
         return self.linear(self.last(self.spikes(activity)))
 
-    def _add(self, block: SpikingBlock, sources: Sources) -> Sources:
-        self.layers.append(block)
+    def _add(self, layer: nn.Module, sources: Sources) -> Sources:
+        self.layers.append(layer)
         self.wiring.append(sources)
         return (len(self.layers) - 1,)
 
@@ -114,6 +129,25 @@ class Backbone(nn.Module):
             height, width = -(-height // stride), -(-width // stride)
         return self._end(sources, height, width, plan.grid)
 
+    def _add_encoders(
+        self, plan: Plan, shape: tuple[int, int, int], how: Firing
+    ) -> tuple[int, int]:
+        height, width, channels = shape
+        stream: Sources = (-1,)
+        for stage in plan.stages[:-1]:
+            for outputs in stage:
+                stream, channels = self._add(SpikingBlock(channels, outputs, how), stream), outputs
+            stream = self._add(OverlappingPool(), stream)
+            height, width = -(-height // 2), -(-width // 2)
+        (size,) = plan.stages[-1]
+        stream = self._add(Projection(channels, size, how, 3), stream)
+        for _ in range(plan.encoders):
+            middles = (Attention(size, how), size), (SpikingBlock(size, 4 * size, how, 1), 4 * size)
+            for middle, outputs in middles:
+                inner = self._add(middle, self._add(Neurons(how), stream))
+                stream += self._add(Projection(outputs, size, how), inner)
+        return self._end(stream, height, width, plan.grid)
+
     def _add_own(self, layers: Layers, shape: tuple[int, int, int], how: Firing) -> tuple[int, int]:
         *sides, channels = shape
         sources: Sources = (-1,)
@@ -137,6 +171,10 @@ class Backbone(nn.Module):
         self.wiring.append(sources)
         self.pool = max(1, height // grid), max(1, width // grid)
         return height // self.pool[0], width // self.pool[1]
+
+
+def blocks_in(module: nn.Module) -> list[SpikingBlock]:
+    return [each for each in module.modules() if isinstance(each, SpikingBlock)]
 
 
 def summed(outputs: Sequence[Tensor], sources: Sources) -> Tensor:

@@ -10,6 +10,19 @@ from torch import Tensor
 from torch.nn import functional
 
 
+def turn(frames: Tensor, quarters: int) -> Tensor:
+    """Rows and columns are axes 2 and 3. An oblong cannot take an odd turn, and is mirrored."""
+    if quarters % 2 and frames.shape[2] != frames.shape[3]:
+        return frames.flip(2 + quarters // 2)
+    return frames.rot90(quarters, (2, 3))
+
+
+def turn_each(activity: Tensor, quarters: Tensor) -> Tensor:
+    """Each sample, on axis 1, by its own number of quarter turns."""
+    turns = torch.stack([turn(activity, count) for count in range(4)])
+    return turns[quarters, :, torch.arange(len(quarters))].transpose(0, 1).contiguous()
+
+
 @dataclass(frozen=True)
 class Augmentation:
     """Each range is the most change either way. Pairs are (horizontal, vertical)."""

@@ -10,6 +10,7 @@ import torch
 from everspike.engine import Engine
 from everspike.inputs import Sample
 from everspike.model import Model
+from everspike.training.augment import turn
 from everspike.training.data import Classes
 from everspike.training.feed import as_activity
 from everspike.training.objective import Objective
@@ -61,6 +62,7 @@ class Examples:
     base: BaseStage
     samples: Sequence[Sample]
     _responses: dict[bytes, np.ndarray] = field(default_factory=dict)
+    _turned: dict[int, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def frames(self) -> np.ndarray:
@@ -71,6 +73,13 @@ class Examples:
         if self.base.objective.spiking:
             return self.base.model.state.bank.head(self.products(self.base.model))
         return self.base.features(self.frames)
+
+    def turned(self, quarters: Sequence[int]) -> np.ndarray:
+        """The features after each number of quarter turns, as (sample, turn, feature)."""
+        for count in set(quarters) - self._turned.keys():
+            frames = turn(torch.from_numpy(self.frames), count).contiguous().numpy()
+            self._turned[count] = self.base.features(frames) if count else self.features
+        return np.stack([self._turned[count] for count in quarters], 1)
 
     @cached_property
     def spikes(self) -> np.ndarray:

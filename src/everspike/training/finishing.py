@@ -74,7 +74,7 @@ class Finisher:
         if not len(held_out):
             return None
         means = np.concatenate([self._float_spikes(frames) for frames, _ in held_out.batches(64)])
-        totals = means * np.prod(readout.pools[0]) * state.network.steps
+        totals = means / lowering.readout_unit(self.backbone)
         products = np.rint(totals @ np.asarray(readout.weight, np.float64)).astype(np.int64)
         labels = [prediction.label for prediction in state.bank.decide(products)]
         return float(np.mean(np.array(labels) == np.array(self.data.names)[held_out.labels]))

@@ -4,13 +4,25 @@ from math import prod
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from everspike.errors import ModelError
-from everspike.graph import INPUT, Builder, Conv, Fire, Input, Network, Readout
+from everspike.graph import (
+    INPUT,
+    Builder,
+    Conv,
+    Fire,
+    Input,
+    Network,
+    Readout,
+    Round,
+    SpikeProduct,
+    SumPool,
+)
 from everspike.graph.weights import quantise
-from everspike.nn import Backbone, Neuron, firing
-from everspike.nn.backbones import summed
+from everspike.nn import Backbone, Neuron, SpikingBlock, firing
+from everspike.nn.backbones import CURRENT_UNIT, blocks_in, summed
+from everspike.nn.transformer import Attention, Neurons, OverlappingPool, Projection
 
 
 def _array(values: Tensor) -> np.ndarray:
@@ -23,7 +35,9 @@ def check_neurons(backbone: Backbone) -> None:
     given = currents, torch.linspace(0.5, 1.5, 256), len(currents)
     for number, block in enumerate(backbone.blocks, 1):
         own = block.how.neuron
-        if not torch.allclose(own.run(*given), Neuron(own.leak, own.burst).run(*given), atol=1e-3):
+        if not isinstance(block, Projection) and not torch.allclose(
+            own.run(*given), Neuron(own.leak, own.burst).run(*given), atol=1e-3
+        ):
             raise ModelError(
                 f"the engine cannot run layer {number}: {type(own).__name__} does not fire as a "
                 "Neuron of its leak and burst does"
@@ -32,36 +46,63 @@ def check_neurons(backbone: Backbone) -> None:
 
 def _pool_before(backbone: Backbone, index: int) -> tuple[int, int]:
     """That of what an operation reads. A block pools after, and the graph before."""
-    return backbone.blocks[backbone.wiring[index][0]].how.pool if index else (1, 1)
+    source = backbone.layers[backbone.wiring[index][0]]
+    return source.how.pool if index and isinstance(source, SpikingBlock) else (1, 1)
+
+
+def _emit(graph: Builder, layer: nn.Module, given: int, divisor: float) -> int:
+    """Add a layer's nodes. The backbone's input to it is the graph's over `divisor`."""
+    if isinstance(layer, OverlappingPool):
+        return graph.add(SumPool(given, (3, 3), (2, 2), 1))
+    if isinstance(layer, Attention):
+        query, key, value = (_emit(graph, block, given, divisor) for block in blocks_in(layer))
+        product = graph.add(SpikeProduct(query, key, value, scale=layer.scale))
+        return _emit(graph, layer.neurons, product, 1)
+    assert isinstance(layer, SpikingBlock | Neurons)
+    threshold = np.ones(graph.shape(given)[2], np.float32)
+    if isinstance(layer, SpikingBlock):
+        weight, unit = quantise(_array(layer.weight.permute(2, 3, 1, 0)))
+        scale, shift = map(_array, layer.affine())
+        arrays = weight, (scale * unit / divisor).astype(np.float32), shift
+        given = graph.add(Conv(given, *arrays, layer.stride, layer.padding))
+        threshold = _array(layer.threshold).copy()
+    if isinstance(layer, Projection):
+        return given
+    return graph.add(Fire(given, threshold, layer.how.neuron.leak, layer.how.neuron.burst))
+
+
+def _readout_pool(backbone: Backbone) -> tuple[int, int]:
+    rows, columns = _pool_before(backbone, len(backbone.layers))
+    return rows * backbone.pool[0], columns * backbone.pool[1]
+
+
+def readout_unit(backbone: Backbone) -> float:
+    """What one count of the engine's readout is to the linear layer, as a mean over steps."""
+    size = CURRENT_UNIT if backbone.reads_currents else 1
+    return size / prod(_readout_pool(backbone)) / backbone.steps
 
 
 def lower(backbone: Backbone, source: Input, linear: bool = True) -> Network:
     """Fold batch norm and every average into scales. Without `linear`, the features are what the
     linear layer would read."""
-    steps = backbone.blocks[0].how.steps
-    graph, fired = Builder(source, steps), {-1: INPUT}
-    for index, block in enumerate(backbone.blocks):
-        pool, neuron = _pool_before(backbone, index), block.how.neuron
-        weight, unit = quantise(_array(block.weight.permute(2, 3, 1, 0)))
-        scale, shift = map(_array, block.affine())
-        scale = scale * unit / (prod(pool) * (source.peak if index == 0 else 1))
+    graph, outputs, peaks = Builder(source, backbone.steps), {-1: INPUT}, {-1: source.peak}
+    for index, layer in enumerate(backbone.layers):
+        pool, sources = _pool_before(backbone, index), backbone.wiring[index]
         try:
-            given = graph.gather([fired[each] for each in backbone.wiring[index]], pool)
-            arrays = weight, scale.astype(np.float32), shift
-            currents = graph.add(Conv(given, *arrays, block.stride, block.padding))
-            threshold = _array(block.threshold).copy()
-            fired[index] = graph.add(Fire(currents, threshold, neuron.leak, neuron.burst))
+            given = graph.gather([outputs[each] for each in sources], pool)
+            outputs[index] = _emit(graph, layer, given, prod(pool) * peaks[sources[0]])
         except ModelError as error:
             raise ModelError(f"the engine cannot run layer {index + 1}: {error}") from None
-    last = graph.gather([fired[each] for each in backbone.wiring[-1]])
-    rows, columns = _pool_before(backbone, len(backbone.blocks))
-    pool = rows * backbone.pool[0], columns * backbone.pool[1]
+        peaks[index] = 9 if isinstance(layer, OverlappingPool) else 1
+    last = graph.gather([outputs[each] for each in backbone.wiring[-1]])
+    if backbone.reads_currents:
+        last = graph.add(Round(last, np.full(graph.shape(last)[2], 1 / CURRENT_UNIT, np.float32)))
     matrix, unit, bias = None, np.ones(backbone.linear.in_features), None
     if linear:
         (matrix, unit), bias = quantise(_array(backbone.linear.weight).T), backbone.linear.bias
-    scale = (unit / prod(pool) / steps).astype(np.float32)
+    scale = (unit * readout_unit(backbone)).astype(np.float32)
     shift = 0 * scale if bias is None else _array(bias).copy()
-    return graph.finish(Readout((last,), (pool,), scale, shift, matrix))
+    return graph.finish(Readout((last,), (_readout_pool(backbone),), scale, shift, matrix))
 
 
 @torch.no_grad()
@@ -71,6 +112,8 @@ def restore(backbone: Backbone, network: Network, activity: Tensor) -> None:
     A file holds batch norm folded away, so its statistics are measured again on `activity`, and
     its gain and offset are set to undo them. The linear layer starts afresh.
     """
+    if backbone.reads_currents:
+        raise ModelError("a transformer cannot start from a model file: use update")
     layers = list(network.layers.values())
     convolutions = [node for node in network.nodes if isinstance(node, Conv)]
     shapes = [tuple(block.weight.permute(2, 3, 1, 0).shape) for block in backbone.blocks]

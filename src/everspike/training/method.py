@@ -1,16 +1,19 @@
 """What a few-shot method is: the objective that trains its network, and how it learns classes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from everspike import fewshot
 from everspike.fewshot.means import Means
 from everspike.model import Model
 from everspike.training.base_stage import BaseStage, Examples
 from everspike.training.objective import Objective
+
+Kept = Sequence[np.ndarray | Tensor]
 
 
 class Part(NamedTuple):
@@ -32,6 +35,11 @@ class FewShotMethod:
     """Another method, whose network it uses and need not train again."""
     parts: ClassVar[tuple[Part, ...]] = ()
     ships: ClassVar[bool] = True
+    portable: ClassVar[bool] = True
+    """Whether its increments work on a network that another method trained."""
+    only_backbone: ClassVar[str | None] = None
+    passes = 1
+    """Through a network, for one prediction."""
 
     @staticmethod
     def device_half(settings: Mapping[str, Any]) -> fewshot.Method:
@@ -64,6 +72,10 @@ class FewShotMethod:
         scores = self.model.state.bank.scores(asked.products(self.model))
         return scores[:, [columns[name] for name in self.names]]
 
+    def kept(self) -> Kept:
+        """All that it stores beside one network, to predict and to go on learning."""
+        return [self.model.state.bank.mean(name) for name in self.names]
+
     @property
     def known_score(self) -> float | None:
         return self.model.state.bank.calibration.known_score
@@ -92,6 +104,9 @@ class OwnHead(FewShotMethod):
 
     def scores(self, asked: Examples) -> np.ndarray:
         return fewshot.normalise(asked.features) @ fewshot.normalise(self.means).T
+
+    def kept(self) -> Kept:
+        return [self.means]
 
     @property
     def known_score(self) -> None:

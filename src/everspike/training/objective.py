@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from everspike.nn import Backbone
+from everspike.nn.backbones import blocks_in
 
 LOGIT_SCALE = 16.0
 
@@ -39,10 +40,10 @@ class Objective(nn.Module):
 
     def forward(self, activity: Tensor, labels: Tensor) -> Tensor:
         spikes = self.backbone.spikes(activity)
-        loss = self.loss(spikes, labels)
-        if self.rate_penalty:
-            loss = loss + self.rate_penalty * self.activity(spikes)
-        return loss
+        return self.penalised(self.loss(spikes, labels), spikes)
+
+    def penalised(self, loss: Tensor, spikes: list[Tensor]) -> Tensor:
+        return loss + self.rate_penalty * self.activity(spikes) if self.rate_penalty else loss
 
     def features(self, spikes: list[Tensor]) -> Tensor:
         """(step, sample, feature)."""
@@ -54,11 +55,10 @@ class Objective(nn.Module):
 
     def activity(self, spikes: list[Tensor]) -> Tensor:
         work = [0.0] * (len(spikes) - 1)
-        for reader, sources in zip(
-            self.backbone.blocks[1:], self.backbone.wiring[1:], strict=False
-        ):
+        readers = zip(self.backbone.layers, self.backbone.wiring, strict=False)
+        for reader, sources in list(readers)[1:]:
+            reach = sum(each.weight[:, 0].numel() / each.stride**2 for each in blocks_in(reader))
             for source in sources:
-                reach = reader.weight[:, 0].numel() / reader.stride**2
                 work[source] += spikes[source][0, 0].numel() * reach
         rates = torch.stack([out.mean(dtype=torch.float32) for out in spikes[:-1]])
         return rates @ rates.new_tensor(work) / sum(work)

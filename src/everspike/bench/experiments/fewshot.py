@@ -62,7 +62,7 @@ def measure(
     names = "backbone", "neuron", "minutes", "epochs", "batch_size", "seed"
     asked = zip(names, (backbone, neuron, minutes, epochs, batch_size, seed), strict=True)
     terms = Terms(dataset, preset, {name: value for name, value in asked if value is not None})
-    field = entrants(method or ["safa" if preset or ablation else methods.DEFAULT])
+    field = entrants(method or ["safa" if preset or ablation else methods.DEFAULT], backbone)
     runs = _Runs(store, terms, protocols.load(dataset, data, splits, seed), draws, device)
     protocol = runs.protocol(validation)
     for stage, classes, examples, _, tested, shown in protocol.summary()[1:]:

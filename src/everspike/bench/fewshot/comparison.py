@@ -41,6 +41,8 @@ class Entrant:
         first, _, last = name.rpartition("+")
         method, trainer = methods.find(last), methods.find(first or last)
         title = method.title or method.__name__
+        if first and not method.portable:
+            raise InputError(f"{title} needs its own network: ask for '{last}'")
         if first:
             title = f"{title}, on {trainer.title or trainer.__name__}'s network"
         return cls(name, title, method, trainer.network or first or last)
@@ -58,11 +60,16 @@ class Entrant:
         return variants
 
 
-def entrants(names: Sequence[str]) -> list[Entrant]:
-    """The default method comes first, if it takes part."""
-    every = [*methods.names(), *PAIRINGS]
+def entrants(names: Sequence[str], backbone: str | None) -> list[Entrant]:
+    """The default method comes first, if it takes part. "all" is all that suit the backbone."""
+    every = [n for n in methods.names() if methods.find(n).only_backbone in (None, backbone)]
+    every += PAIRINGS
     asked = dict.fromkeys(each for name in names for each in (every if name == "all" else [name]))
-    return [Entrant.named(name) for name in sorted(asked, key=lambda n: n != methods.DEFAULT)]
+    found = [Entrant.named(name) for name in sorted(asked, key=lambda n: n != methods.DEFAULT)]
+    for each in found:
+        if (needed := each.method.only_backbone) not in (None, backbone):
+            raise InputError(f"{each.title} needs --backbone {needed}")
+    return found
 
 
 @dataclass(frozen=True)

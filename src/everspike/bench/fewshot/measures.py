@@ -1,6 +1,7 @@
 """The figures of one increment."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -46,19 +47,27 @@ def openness(best: np.ndarray, base: int, seen: int, known_score: float | None) 
     return figures
 
 
+def stored_bytes(method: FewShotMethod) -> int:
+    """A sample's value or a mask's takes one, and any other number four."""
+    return sum(prod(each.shape) * (1 if each.itemsize == 1 else 4) for each in method.kept())
+
+
 def activity(method: FewShotMethod, frames: np.ndarray, classes: int) -> Figures:
-    """Firing and energy on evenly spaced test samples. Energy is an estimate."""
+    """Costs, on evenly spaced test samples. Energy is an estimate, in which every pass costs what
+    one through the base network does."""
     state, extractor = method.model.state, method.model.extractor
     # A head of the method's own is charged as the bank would be for as many classes.
     stand_ins = dict.fromkeys(map(str, range(classes)), state.bank[state.bank.names[0]])
     charged = state.with_bank(replace(state.bank, classes=stand_ins))
+    figures: Figures = {"passes": method.passes, "kilobytes": stored_bytes(method) / 1000}
     if not method.base.objective.spiking:
         energy = energy_report(charged, state.base_costs)["prediction"]
-        return {"firing_rate": None, "microjoules": 1e6 * energy["dense_joules"]}
+        return figures | {"firing_rate": None, "microjoules": 1e6 * energy["dense_joules"]}
     frames, meter = frames[:: -(-len(frames) // METERED_SAMPLES)], Meter(extractor.engine)
     extractor.features(frames, meter)
     energy = energy_report(charged, meter.costs())["prediction"]
-    figures = {"firing_rate": energy["firing_rate"], "microjoules": 1e6 * energy["joules"]}
+    figures["firing_rate"] = energy["firing_rate"]
+    figures["microjoules"] = 1e6 * energy["joules"] * method.passes
     for name, channels in method.channel_groups().items():
         figures[f"{name}_threshold"] = float(state.running.thresholds[channels].mean())
         figures[f"{name}_rate"] = float(extractor.rates(frames)[channels].mean())

@@ -89,12 +89,21 @@ def validation(methods: Sequence[Mapping[str, Any]]) -> Table:
     return Table("Validation", rows, f"{SPREAD} {note}")
 
 
+def costs(methods: Sequence[Mapping[str, Any]]) -> Table:
+    rows = [["Method", "Passes for a prediction", "Stored, kB"]]
+    for method in methods:
+        end = method["increments"][-1]
+        rows.append([method["title"], *(spread(end.get(k), 1, 0) for k in ("passes", "kilobytes"))])
+    note = "After the last increment, beside one network. Real numbers count as float32."
+    return Table("Costs", rows, note)
+
+
 def main(result: Mapping[str, Any]) -> dict[str, Table]:
     methods = list(result["methods"].values())
     tables = {"last": last(methods)}
     if "gained" in methods[0]:
         tables["gain"], tables["validation"] = gains(methods), validation(methods)
-    tables["known"] = known(methods)
+    tables["known"], tables["costs"] = known(methods), costs(methods)
     for name, ablation in result.get("ablation", {}).items():
         rows = [[*ablation["parts"], *ACCURACIES.values()]]
         for row in ablation["rows"]:

@@ -18,29 +18,13 @@ from everspike.continual import growth
 from everspike.continual.context import Context
 from everspike.continual.hooks import Method, Phase, Saved, Step
 from everspike.continual.memory import Exemplars
-from everspike.continual.methods.lwf import distil
 from everspike.continual.task import Task
 from everspike.errors import InputError
+from everspike.training.rehearsal import Alignment, distil
 
 
-class Alignment(Saved):
-    """The offset takes up the gap at first, when the gap changes sign, and when it has fallen by
-    an eighth and stalled. If the gap grows, the offset takes up the growth."""
-
-    def __init__(self) -> None:
-        self.offset, self.taken, self.fastest, self.epochs = 0.0, 0.0, 0.0, 0
-        self.gap: float | None = None
-
-    def follow(self, gap: float) -> None:
-        last, self.gap = self.gap, gap
-        if last is not None and gap * last > 0:
-            fall = abs(last) - abs(gap)
-            self.fastest = max(self.fastest, fall)
-            if fall < 0:
-                self.offset += gap - last
-            if fall < 0 or abs(gap) >= 7 / 8 * self.taken or fall >= self.fastest / 4:
-                return
-        self.offset, self.taken, self.fastest = self.offset + gap, abs(gap), 0.0
+class SavedAlignment(Alignment, Saved):
+    """Part of a checkpoint."""
 
 
 @dataclass(eq=False)
@@ -63,7 +47,7 @@ class Alade(Method):
             raise InputError("alade needs every class of a task to be new")
 
     def grow(self, context: Context) -> None:
-        net, self.alignment = context.net, Alignment()
+        net, self.alignment = context.net, SavedAlignment()
         if len(context.tasks) == 1:
             net.body = growth.Columns(net.body, lateral=False)
             return

@@ -3,16 +3,10 @@
 from dataclasses import dataclass
 
 from torch import Tensor
-from torch.nn import functional
 
 from everspike.continual.hooks import Method, Step
 from everspike.errors import InputError
-
-
-def distil(logits: Tensor, targets: Tensor, temperature: float) -> Tensor:
-    """tau^2 (-sum_c q_c log p_c), with q = softmax(targets / tau) and p = softmax(logits / tau)."""
-    soft = (targets / temperature).softmax(1)
-    return temperature**2 * functional.cross_entropy(logits / temperature, soft)
+from everspike.training.rehearsal import distil
 
 
 @dataclass(eq=False)

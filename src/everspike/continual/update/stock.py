@@ -11,12 +11,12 @@ import torch
 
 from everspike.assemble import Extractor
 from everspike.bank import Records, digest
-from everspike.continual.memory import herd
 from everspike.continual.task import Task
 from everspike.errors import InputError
 from everspike.modelfile.state import State
 from everspike.progress import track
 from everspike.training.data import FEWEST_A_CLASS, HELD_OUT_SHARE, hold_out
+from everspike.training.rehearsal import herd
 from everspike.training.sources import Source, listing
 
 FEWEST_IN_ALL = 50

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from everspike.training import loop
 from everspike.training.base_stage import Examples
-from everspike.training.method import OwnHead
+from everspike.training.method import Kept, OwnHead
 from everspike.training.objective import LOGIT_SCALE
 
 WAYS = 15
@@ -48,22 +48,17 @@ class Attention(nn.Module):
         return LOGIT_SCALE * products / adapted.norm(dim=2)
 
 
-def turned(frames: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Pseudo-new classes: each base class by its own number of quarter turns, or a half turn."""
-    square = frames.shape[2] == frames.shape[3]
-    turns = labels % 3 + 1 if square else np.full(len(labels), 2)
-    return np.stack([np.rot90(one, n, (1, 2)) for one, n in zip(frames, turns, strict=True)])
-
-
 class Cec(OwnHead):
     title = "CEC"
     network = "means"
 
     @cached_property
     def attention(self) -> Attention:
-        """Trained on episodes of base and pseudo-new classes, with one example of each."""
+        """Trained on episodes of base and pseudo-new classes, with one example of each. A
+        pseudo-new class is a base class after its own number of quarter turns."""
         (examples, labels), seed = self.base.studied, self.settings["seed"]
-        both = [examples.features, self.base.features(turned(examples.frames, labels))]
+        pseudo = examples.turned((1, 2, 3))[np.arange(len(labels)), labels % 3]
+        both = [examples.features, pseudo]
         features = torch.from_numpy(np.concatenate(both)).float()
         members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         random = np.random.default_rng(seed)
@@ -89,6 +84,9 @@ class Cec(OwnHead):
         schedule = loop.Schedule(EPISODES, EPISODES, seed)
         loop.fit(learn, loop.Position(), schedule, lambda: None, "Attention")
         return attention.eval()
+
+    def kept(self) -> Kept:
+        return [self.means, *self.attention.parameters()]
 
     def scores(self, asked: Examples) -> np.ndarray:
         attention, prototypes = self.attention, torch.from_numpy(self.means).float()

@@ -6,6 +6,7 @@ import numpy as np
 
 from everspike.fewshot import normalise
 from everspike.training.base_stage import Examples
+from everspike.training.method import Kept
 from everspike.training.methods.spikes import SpikeMeans
 
 
@@ -15,6 +16,9 @@ class Centred(SpikeMeans):
     @cached_property
     def centre(self) -> np.ndarray:
         return self.base.studied[0].spikes.mean(0)
+
+    def kept(self) -> Kept:
+        return [self.means, self.centre]
 
     def mapped(self, examples: Examples) -> np.ndarray:
         return normalise(examples.spikes - self.centre)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from everspike.fewshot import normalise
 from everspike.nn import Backbone
 from everspike.training.base_stage import Examples
-from everspike.training.method import OwnHead, softmax
+from everspike.training.method import Kept, OwnHead, softmax
 from everspike.training.objective import LOGIT_SCALE, Objective, cosines
 
 WEIGHT = 0.001
@@ -72,6 +72,10 @@ class Forecasting(Objective):
 class Fact(OwnHead):
     title = "FACT"
     objective = Forecasting
+    portable = False
+
+    def kept(self) -> Kept:
+        return [self.means, cast(Forecasting, self.base.objective).virtual]
 
     def scores(self, asked: Examples) -> np.ndarray:
         virtual = normalise(cast(Forecasting, self.base.objective).virtual.detach().numpy())

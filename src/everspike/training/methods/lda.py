@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from everspike.training.base_stage import Examples
-from everspike.training.method import OwnHead
+from everspike.training.method import Kept, OwnHead
 
 SHRINKAGE = 1e-4
 
@@ -34,6 +34,9 @@ class StreamingLda(OwnHead):
     def inverse(self) -> np.ndarray:
         examples, labels = self.base.studied
         return precision(examples.features - self.base.means[labels])
+
+    def kept(self) -> Kept:
+        return [self.means, self.inverse]
 
     def scores(self, asked: Examples) -> np.ndarray:
         return discriminants(asked.features, self.means, self.inverse)

@@ -13,7 +13,7 @@ import numpy as np
 
 from everspike.fewshot import normalise
 from everspike.training.base_stage import Examples
-from everspike.training.method import OwnHead, softmax
+from everspike.training.method import Kept, OwnHead, softmax
 
 WIDTH = 2000
 DRAWS = 800
@@ -90,6 +90,9 @@ class RanPac(OwnHead):
             drawn.append(self.hidden(draw(mean, spread, DRAWS, "ignore", method="eigh")))
         gram, columns = sums(drawn)
         self.gram, self.columns = self.gram + gram, np.hstack([self.columns, columns])
+
+    def kept(self) -> Kept:
+        return [self.base.means, self.covariances, self.projection, self.gram, self.columns]
 
     def scores(self, asked: Examples) -> np.ndarray:
         weights = solve(self.gram, self.columns, self.ridge).astype(np.float32)
