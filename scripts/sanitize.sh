@@ -16,8 +16,10 @@ for sources in $(find "$copy" -type d -name c -not -path '*/nn/*'); do
         -DPy_LIMITED_API=0x030B0000 -I"$include" "$sources"/*.c -o "$sources/../_core.abi3.so"
 done
 
+# valgrind cannot run a process that has ASan.
 [ $# -gt 0 ] || set -- -q -p no:cacheprovider -k "not killing and not simultaneous" \
-    tests/engine tests/bank/test_scores.py tests/modelfile/test_file.py \
+    --ignore tests/engine/test_sparsity_pays.py tests/engine \
+    tests/bank/test_scores.py tests/modelfile/test_file.py \
     tests/decoders/test_events_properties.py tests/inputs/test_{symbols,sound,event}*.py
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library that it needs to
 # intercept exceptions. Python frees little at exit, so leak reports would be noise. A report goes
