@@ -2,8 +2,8 @@
 
 It needs the `recipes` extra, the hub, and Debian's libespeak-ng1, libflite1, wamerican,
 asterisk-core-sounds-it-g722 and asterisk-core-sounds-ru-g722. On one core the sounds take about a
-quarter of an hour, and training about an hour. Run again with the same work folder, it goes on
-where it stopped.
+quarter of an hour, and training an hour and a half. Run again with the same work folder, it goes
+on where it stopped.
 """
 
 import argparse

@@ -17,9 +17,10 @@ from everspike.recipes.words.pictures import FORMAT
 from everspike.recipes.words.scenes import NOTHING, Scenes
 
 CALIBRATIONS = {
-    "words": Calibration(known_score=0.7),
-    "words-tiny": Calibration(known_score=0.75),
+    "words": Calibration(known_score=0.66),
+    "words-tiny": Calibration(known_score=0.74),
 }
+"""From `bench listening --split val`, for one false trigger in two hours."""
 _BATCHES, _METERED = 12, 256
 
 
