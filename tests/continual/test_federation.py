@@ -1,7 +1,4 @@
 import math
-import os
-import socket
-import subprocess
 import sys
 
 import numpy as np
@@ -11,7 +8,8 @@ from streams import blobs
 from torch import nn
 from torch.nn import functional
 
-from everspike.continual.federation import Federation, fedavg, fedlec, skewed
+from everspike.continual.federation import Federation, fedlec, skewed
+from everspike.errors import EverspikeError
 
 CLIENTS = [blobs(labels, count) for labels, count in (([0, 1, 2], 8), ([1, 2, 3], 6), ([3, 0], 7))]
 CLIENTS = [type(each)(each.inputs * 255, each.labels) for each in CLIENTS]
@@ -38,8 +36,8 @@ def test_fedlec_by_hand():
 
 def test_a_round_averages_weights_and_statistics_by_sample_counts():
     plan, together, wanted = Federation(rounds=1, turnout=1, rate=0.1), network(), []
-    for client in CLIENTS:
-        plan.train(alone := network(), [client], 4)
+    for number, client in enumerate(CLIENTS):
+        alone = plan.local(network(), client, 4, 0, number)
         wanted.append({key: value * len(client) / 56 for key, value in alone.state_dict().items()})
     values = 4 * 6 + 6 * 4 + 4
     assert plan.train(together, CLIENTS, 4) == 3 * 2 * values * 8
@@ -47,10 +45,9 @@ def test_a_round_averages_weights_and_statistics_by_sample_counts():
         torch.testing.assert_close(together.state_dict()[key], sum(each[key] for each in wanted))
 
 
-@pytest.mark.parametrize("loss", [fedavg, fedlec])
-def test_clients_that_each_lack_classes_learn_them_all(loss):
+def test_clients_that_each_lack_classes_learn_them_all():
     shared, test = network()[1], blobs(range(4), draw=1)
-    Federation(loss, rounds=20, turnout=1, epochs=10, batch_size=8, rate=0.1).train(
+    Federation(fedlec, rounds=20, turnout=1, epochs=10, batch_size=8, rate=0.1).train(
         shared, CLIENTS, 4
     )
     assert (shared(test.inputs).argmax(1) == test.labels).double().mean() > 0.9
@@ -64,21 +61,12 @@ def test_skewed_labels_deal_every_sample_once_and_unevenly():
     assert counts.std() > 50  # an even deal would give about 10
 
 
-def test_two_processes_train_what_one_does(tmp_path):
-    plan, start = Federation(fedlec, rounds=3, turnout=1, rate=0.1), network()
-    torch.save((plan, start, CLIENTS), tmp_path / "given")
-    script = (
-        "import sys, torch\n"
-        "rank, folder = int(sys.argv[1]), sys.argv[2]\n"
-        "torch.distributed.init_process_group('gloo', f'file://{folder}/meet', None, 2, rank)\n"
-        "plan, network, clients = torch.load(f'{folder}/given', weights_only=False)\n"
-        "plan.train(network, clients, 4)\n"
-        "torch.save(network.state_dict(), f'{folder}/{rank}')\n"
-    )
-    loopback = {**os.environ, "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
-    commands = ([sys.executable, "-c", script, str(rank), tmp_path] for rank in range(2))
-    workers = [subprocess.Popen(command, env=loopback) for command in commands]
-    plan.train(start, CLIENTS, 4)
-    assert [worker.wait(300) for worker in workers] == [0, 0]
-    for rank in "01":
-        torch.testing.assert_close(torch.load(tmp_path / rank), start.state_dict())
+def test_a_client_that_fails_stops_the_run_and_leaves_the_network():
+    def broken(*_):
+        raise ValueError("no such label")
+
+    shared = network()
+    with pytest.raises(EverspikeError, match=r"(?s)a client failed.*no such label"):
+        Federation(broken, rounds=2).train(shared, CLIENTS, 4)
+    torch.testing.assert_close(shared.state_dict(), network().state_dict())
+    assert sys.modules["flwr.supercore.telemetry"].FLWR_TELEMETRY_ENABLED == "0"

@@ -9,7 +9,7 @@ import pytest
 from event_files import moving_bar, random_events
 from firmware import TOOLS, asking, built, check_answers, learning, need
 from samples import changed, drawings, tune, untrained_model, write_drawings
-from sounds import ENDED
+from sounds import LATE
 
 import everspike
 from everspike.adaptation.regulation import Adaptation
@@ -50,10 +50,14 @@ def check_detections(reply, expected, soonest, latest):
 
 @pytest.mark.parametrize("board", TOOLS)
 def test_words_are_taught_and_then_heard(board, tmp_path):
-    model = changed(untrained_model(form=ENDED, burst=4), calibration=Calibration(0.02, 0.9))
+    model = changed(untrained_model(form=LATE, burst=4), calibration=Calibration(0.02, 0.9))
     model.learn("word 0", [said(0, 9)])
     firmware = built(model, tmp_path / "c", board)
     taught = {f"word {word}": [said(word, take) for take in range(2)] for word in range(3)}
+    hiss = np.random.default_rng(0).normal(0, 900, 22_000).astype(np.int16)
+    hiss[3000:][: len(said(2, 3)[0])] += said(2, 3)[0] // 2
+    taught["word 2"].append((hiss, 16_000))
+    assert (LATE.views(noisy := LATE.prepare((hiss, 16_000)))[0] != noisy).mean() > 0.3
     queries = [said(word, 5) for word in range(4)]
     talk = np.concatenate([said(word, 6)[0] for word in (1, 3, 0)])
     silence, endless = np.ones(8000, np.int16), np.tile(talk, 2)

@@ -1,8 +1,10 @@
 """The front end in C, against NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sounds import CENTRED, ENDED, tone, word
+from sounds import CENTRED, ENDED, LATE, tone, word
 
 from everspike.inputs.sound import SoundFormat
 
@@ -25,8 +27,17 @@ def test_every_cell_is_the_nearest_level(window):
     assert np.abs(form.picture(clip)[0, :, :, 0] - oracle(form, clip)).max() < 0.52
 
 
-@pytest.mark.parametrize("form", [CENTRED, ENDED])
-def test_a_clip_is_a_window_of_the_recording_with_its_word_in_place(form):
+# The word lasts from 2 to 2.5 s, and fades in and out, so that it seems to end at 2.4 s.
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        (CENTRED, 2.25 + 15_962 / 32_000),
+        (ENDED, 2.4 + 9 * 0.02 + 0.016),
+        (LATE, 2.25 + 20 * 0.02 + 0.016),
+        (replace(LATE, centre=5), 2.4 + 3 * 0.02 + 0.016),
+    ],
+)
+def test_a_clip_is_a_window_of_the_recording_with_its_word_in_place(form, expected):
     samples = word(before=2, after=2) + np.random.default_rng(0).normal(0, 1e-3, 72_000)
     picture = form.prepare((samples, 16_000))[0, :, :, 0]
     ends = np.arange(2 * 16_000, len(samples), 1)[:: form.hop] // form.hop * form.hop
@@ -34,8 +45,6 @@ def test_a_clip_is_a_window_of_the_recording_with_its_word_in_place(form):
         np.abs(picture - oracle(form, samples[end - form.length : end])).max() for end in ends
     ]
     assert min(errors) < 0.52
-    # The word lasts from 2 to 2.5 s, and fades in and out.
-    expected = 2.4 + 0.02 * form.tail + 0.016 if form.tail else 2.25 + form.length / 32_000
     assert ends[np.argmin(errors)] / 16_000 == pytest.approx(expected, abs=0.025)
 
 

@@ -28,7 +28,7 @@ def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):
         assert file.get_tensor("network/0/weight").dtype == np.int8
     blanked = model_file.read_bytes().replace(metadata["checksum"].encode(), b"0" * 64)
     assert hashlib.sha256(blanked).hexdigest() == metadata["checksum"]
-    assert metadata["format_version"] == 3
+    assert metadata["format_version"] == 4
 
 
 RELEASED = [

@@ -81,8 +81,9 @@ def train(
     ] = None,
     seed: Annotated[int, Option(help="With --epochs, a seed gives the same model again.")] = 0,
     backbone: Annotated[
-        str, Option(help="The network, or module:Name. An unknown name lists them.")
-    ] = "small",
+        str | None,
+        Option(help="The network, or module:Name. By default, the data and minutes choose."),
+    ] = None,
     method: Annotated[
         str, Option(help="whitened, safa, means, closer, or module:Class.")
     ] = "whitened",

@@ -1,8 +1,7 @@
 """Federated training: FedAvg (McMahan et al. 2017), and FedLEC's loss (Yu et al. 2025).
 
 Each round, some clients copy the shared network and train it on their own data. Their weights are
-then averaged in proportion to their sample counts. In a `torch.distributed` group the clients are
-dealt among the processes, and the average is one all-reduce.
+then averaged in proportion to their sample counts.
 """
 
 import copy
@@ -16,11 +15,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from everspike.continual import flower
 from everspike.continual.net import frozen
 from everspike.continual.task import Task
 from everspike.errors import InputError
-from everspike.nn import processes
-from everspike.progress import track
 from everspike.training import loop
 
 CALIBRATION_WEIGHT = 0.005
@@ -83,23 +81,22 @@ class Federation:
         """Train `network`, which maps uint8 inputs over 255 to logits, in place. Returns the bytes
         that would travel: each client that takes part gets the weights, and sends its own back."""
         able = [number for number, client in enumerate(clients) if len(client)]
-        count, sent = min(max(round(self.turnout * len(clients)), 1), len(able)), 0
-        for number in track(range(self.rounds), "Rounds", self.rounds):
-            chosen = np.random.default_rng([self.seed, number]).choice(able, count, replace=False)
-            samples, shared = sum(len(clients[each]) for each in chosen), _travelling(network)
-            totals = [torch.zeros_like(values) for values in shared]
-            for client in chosen[processes.rank() :: processes.count()].tolist():
-                local = self._local(network, clients[client], classes, number, client)
-                for total, values in zip(totals, _travelling(local), strict=True):
-                    total.add_(values, alpha=len(clients[client]) / samples)
-            for values, total in zip(shared, totals, strict=True):
-                values.copy_(processes.mean(total) * processes.count())
-            sent += 2 * count * sum(values.nbytes for values in shared)
-        return sent
+        count = min(max(round(self.turnout * len(clients)), 1), len(able))
+        draws = (np.random.default_rng([self.seed, number]) for number in range(self.rounds))
+        turns = [random.choice(able, count, replace=False).tolist() for random in draws]
 
-    def _local(
+        def train(arrays: flower.Arrays, number: int, client: int) -> tuple[flower.Arrays, int]:
+            shared = _holding(copy.deepcopy(network), arrays)
+            local = self.local(shared, clients[client], classes, number, client)
+            return _arrays(local), len(clients[client])
+
+        _holding(network, arrays := flower.average(_arrays(network), train, turns, len(clients)))
+        return 2 * count * self.rounds * sum(values.nbytes for values in arrays)
+
+    def local(
         self, network: nn.Module, data: Task, classes: int, number: int, client: int
     ) -> nn.Module:
+        """A copy of the shared network, after one client's training in that round."""
         local, shared = copy.deepcopy(network).train(), frozen(network)
         like = next(local.parameters())
         weights = [weight for weight in local.parameters() if weight.requires_grad]
@@ -121,3 +118,13 @@ def _travelling(network: nn.Module) -> list[Tensor]:
     held = {name for name, weight in network.named_parameters() if not weight.requires_grad}
     state = network.state_dict().items()
     return [values for name, values in state if name not in held and values.is_floating_point()]
+
+
+def _arrays(network: nn.Module) -> flower.Arrays:
+    return [values.cpu().numpy() for values in _travelling(network)]
+
+
+def _holding(network: nn.Module, arrays: flower.Arrays) -> nn.Module:
+    for values, given in zip(_travelling(network), arrays, strict=True):
+        values.copy_(torch.tensor(given))
+    return network

@@ -54,6 +54,10 @@ class FrontEnd(ABC):
         """A taught example is stored as the mean of these views' features."""
         return [frames]
 
+    def doubt(self, frames: np.ndarray) -> str | None:
+        """Why this would make a poor example, if it would."""
+        return None
+
     def restore(self, frames: np.ndarray, onto: "FrontEnd") -> Sample | None:
         """A prepared sample as one that `onto` can take, unless that would mislead it."""
         return None

@@ -1,7 +1,7 @@
 """One increment: from samples to records, with a word about each likely mistake."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 
@@ -61,7 +61,7 @@ def teach(
         extractor = Extractor(regulated, extractor.engine.threads)
     records: dict[str, dict[bytes, np.ndarray]] = {name: {} for name in shown}
     kept: dict[str, dict[bytes, np.ndarray]] = {name: {} for name in shown}
-    sources, seen = dict[bytes, str](), 0
+    sources, doubts, seen = dict[bytes, str](), dict[str, list[bytes]](), 0
     for name, samples in track(shown.items(), "Learning", len(shown)):
         old = state.bank.classes.get(name, Lessons())
         for batch in batches(_examples(state, samples), extractor.batch):
@@ -70,12 +70,16 @@ def teach(
             kept[name].update((mark, frames) for mark, frames, _ in batch if keep)
             sources.update((mark, source) for mark, _, source in batch if mark in new)
             seen += len(batch)
+            for mark, frames in new.items():
+                if doubt := state.format.doubt(frames):
+                    doubts.setdefault(doubt, []).append(mark)
     added = {name: len(rows) for name, rows in records.items()}
     start = regulated if any(added.values()) else state
     bank = start.bank.taught(records, kept)
     if repeats := seen - sum(added.values()):
         log.info(f"Skipped {counted(repeats, 'repeat')}.")
-    for note in (*case_twins(state.bank, bank), *_shared(bank, sources)):
+    poor = (f"{_which(marks, sources)}: {doubt}" for doubt, marks in doubts.items())
+    for note in (*case_twins(state.bank, bank), *_shared(bank, sources), *poor):
         log.warning(note)
     return start.with_bank(bank), added
 
@@ -115,5 +119,9 @@ def case_twins(before: Bank, after: Bank) -> Iterator[str]:
 
 def _shared(bank: Bank, sources: Mapping[bytes, str]) -> Iterator[str]:
     for names, marks in bank.shared(sources).items():
-        others = f" and {counted(len(marks) - 1, 'other example')}" * (len(marks) > 1)
-        yield f"{sources[marks[0]]}{others}: taught under several names: {listed(names)}"
+        yield f"{_which(marks, sources)}: taught under several names: {listed(names)}"
+
+
+def _which(marks: Sequence[bytes], sources: Mapping[bytes, str]) -> str:
+    others = f" and {counted(len(marks) - 1, 'other example')}" * (len(marks) > 1)
+    return f"{sources[marks[0]]}{others}"

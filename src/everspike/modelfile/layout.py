@@ -12,7 +12,7 @@ from everspike.errors import ModelError
 from everspike.graph import Cost, Network
 from everspike.inputs import FORMATS, Encoder
 from everspike.modelfile import migration, tables
-from everspike.modelfile.container import FORMAT_VERSION, Arrays, under, within
+from everspike.modelfile.container import Arrays, under, within
 from everspike.modelfile.state import State
 
 
@@ -88,7 +88,7 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> State:
 
 def rebuild(description: dict[str, Any], arrays: Arrays) -> State:
     try:
-        if description["format_version"] < FORMAT_VERSION:
+        if description["format_version"] < 3:
             return migration.from_sums(description, arrays)
         return _rebuild(description, arrays)
     except KeyError as error:

@@ -92,7 +92,9 @@ class State:
     def identity(self) -> str:
         """A hash of all that decides a sample's features. Records hold wherever it is the same."""
         graph, arrays = self.network.to_file()
-        parts = self.format.kind, asdict(self.format), asdict(self.encoder), self.bank.method.name
+        # Format 3 had no centre, and devices hold the identities that it gave.
+        form = dict(each for each in asdict(self.format).items() if each != ("centre", 0))
+        parts = self.format.kind, form, asdict(self.encoder), self.bank.method.name
         found = hashlib.sha256(json.dumps([*parts, graph], sort_keys=True).encode())
         for name in sorted(arrays):
             found.update(f"{name} {arrays[name].shape}".encode())

@@ -32,7 +32,8 @@ OWN_GRID, OWN_FEATURES = 2, 256
 PLANS = {
     "tiny": Plan(((16,), (32,), (32, 64), (64, 128)), grid=2, features=64),
     "small": Plan(((32,), (64,), (128, 128), (256,)), grid=2, features=256),
-    "medium": Plan(((32,), (64, 64), (128, 128), (256, 512)), grid=1, features=512),
+    "medium": Plan(((32,), (64, 64), (128, 128), (256, 512)), grid=2, features=512),
+    "large": Plan(((64,), (128, 128), (256, 256), (512,)), grid=2, features=512),
     "vgg5": Plan(((64,), (128, 128)), grid=4, features=1024),
     "vgg9": Plan(((64, 64), (128, 128), (256, 256, 256)), grid=4, features=1024),
     "sew-resnet19": Plan(((128,) * 3, (256,) * 3, (512,) * 2), 1, 256, shortcuts=True),
@@ -171,6 +172,16 @@ class Backbone(nn.Module):
         self.wiring.append(sources)
         self.pool = max(1, height // grid), max(1, width // grid)
         return height // self.pool[0], width // self.pool[1]
+
+
+def chain_work(plan: Plan, shape: tuple[int, int, int]) -> int:
+    """The multiply-adds of one step through a plan without shortcuts or encoders."""
+    (height, width, channels), total = shape, 0
+    for stage in plan.stages:
+        for outputs in stage:
+            total, channels = total + 9 * height * width * channels * outputs, outputs
+        height, width = max(height // 2, 1), max(width // 2, 1)
+    return total
 
 
 def blocks_in(module: nn.Module) -> list[SpikingBlock]:

@@ -1,6 +1,6 @@
 """What base training leaves for a few-shot method to work with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -61,6 +61,8 @@ class Examples:
 
     base: BaseStage
     samples: Sequence[Sample]
+    taught: bool = False
+    """If so, each has the mean features of its views, as in `learn`."""
     _responses: dict[bytes, np.ndarray] = field(default_factory=dict)
     _turned: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -70,15 +72,16 @@ class Examples:
 
     @cached_property
     def features(self) -> np.ndarray:
-        if self.base.objective.spiking:
+        if self.base.objective.spiking and not self.taught:
             return self.base.model.state.bank.head(self.products(self.base.model))
-        return self.base.features(self.frames)
+        return self._viewed(self.base.features)
 
     def turned(self, quarters: Sequence[int]) -> np.ndarray:
         """The features after each number of quarter turns, as (sample, turn, feature)."""
         for count in set(quarters) - self._turned.keys():
-            frames = turn(torch.from_numpy(self.frames), count).contiguous().numpy()
-            self._turned[count] = self.base.features(frames) if count else self.features
+            self._turned[count] = (
+                self._viewed(self.base.features, count) if count else self.features
+            )
         return np.stack([self._turned[count] for count in quarters], 1)
 
     @cached_property
@@ -88,10 +91,18 @@ class Examples:
         readout = state.network.readout
         ones = np.ones(len(readout.scale if readout.weight is None else readout.weight), np.float32)
         plain = replace(state.network, readout=replace(readout, scale=ones, bias=ones, weight=None))
-        inputs = self.base.model.extractor.encoded(self.frames)
-        return (
-            Engine(plain, threads=self.base.model.threads).run(inputs).products.astype(np.float32)
+        engine, encoded = (
+            Engine(plain, threads=self.base.model.threads),
+            self.base.model.extractor.encoded,
         )
+        return self._viewed(lambda frames: engine.run(encoded(frames)).products.astype(np.float32))
+
+    def _viewed(self, measure: Callable[[np.ndarray], np.ndarray], quarters: int = 0) -> np.ndarray:
+        views = self.frames[None]
+        if self.taught:
+            views = np.stack([*map(self.base.model.state.format.views, self.frames)], 1)
+        turned = (turn(view, quarters).contiguous().numpy() for view in torch.from_numpy(views))
+        return np.mean([*map(measure, turned)], 0)
 
     def products(self, model: Model) -> np.ndarray:
         """The integer features in a model whose thresholds an increment may have moved."""

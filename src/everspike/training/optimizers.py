@@ -6,8 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from everspike.nn import processes
 from everspike.training.objective import Objective
+
+WHITENING_FLOOR = 3e-4
+"""Added to each direction's variance, as a share of the largest."""
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -38,17 +43,53 @@ class Muon(torch.optim.Optimizer):
         super().__init__(weights, {"lr": lr, "momentum": 0.9})
 
     @torch.no_grad()
+    def whiten(self, weight: nn.Parameter, images: Tensor, fresh: bool = True) -> None:
+        """Train this convolution as if its patches of (image, row, column, channel) were white.
+
+        Neighbouring pixels are so alike that edges would otherwise be learned late. The weight
+        holds the whitening, so the network gains no layer. `fresh` weights start in that basis too.
+        """
+        rows, columns = weight.shape[2:]
+        padded = functional.pad(images, (0, 0, 0, columns // 2, 0, rows // 2), "replicate")
+        patches = padded.unfold(1, rows, 1).unfold(2, columns, 1).permute(0, 1, 2, 4, 5, 3)
+        patches = patches.flatten(3).flatten(0, 2)
+        mean = processes.mean(patches.mean(0))
+        covariance = processes.mean((patches - mean).T @ (patches - mean) / len(patches))
+        variances, axes = torch.linalg.eigh(covariance.double())
+        spreads = (variances / (variances[-1] + 1e-30) + WHITENING_FLOOR).sqrt()
+        state = self.state[weight]
+        state["basis"], state["inverse"] = (
+            (axes * spreads**n @ axes.T).to(weight) for n in (-1, 1)
+        )
+        if fresh:
+            weight.copy_(_shaped(_rows(weight) @ state["basis"], weight))
+
+    @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
                 state = self.state[weight]
-                if not state:
-                    state["velocity"], state["norm"] = torch.zeros_like(weight), weight.norm()
+                if "velocity" not in state:
+                    state["velocity"], state["norm"] = torch.zeros_like(weight), self._norm(weight)
                 velocity = state["velocity"].lerp_(weight.grad, 1 - group["momentum"])
-                ahead = weight.grad.lerp(velocity, group["momentum"]).permute(0, 2, 3, 1)
-                update = orthogonalise(ahead.flatten(1)).reshape(ahead.shape).permute(0, 3, 1, 2)
-                weight -= update * (group["lr"] * state["norm"] / (update.norm() + 1e-12))
-                weight *= state["norm"] / weight.norm()
+                ahead = _rows(weight.grad.lerp(velocity, group["momentum"]))
+                basis = state.get("basis")
+                update = orthogonalise(ahead if basis is None else ahead @ basis)
+                update *= group["lr"] * state["norm"] / (update.norm() + 1e-12)
+                weight -= _shaped(update if basis is None else update @ basis, weight)
+                weight *= state["norm"] / self._norm(weight)
+
+    def _norm(self, weight: Tensor) -> Tensor:
+        inverse = self.state[weight].get("inverse")
+        return (weight if inverse is None else _rows(weight) @ inverse).norm()
+
+
+def _rows(weight: Tensor) -> Tensor:
+    return weight.permute(0, 2, 3, 1).flatten(1)
+
+
+def _shaped(rows: Tensor, like: Tensor) -> Tensor:
+    return rows.unflatten(1, (*like.shape[2:], -1)).permute(0, 3, 1, 2)
 
 
 class Optimizers:
@@ -77,6 +118,11 @@ class Optimizers:
                 torch.optim.AdamW(groups, 2e-3, weight_decay=0.05, fused=True),
             ]
         self.peaks = [[group["lr"] for group in each.param_groups] for each in self.all]
+
+    def whiten(self, weight: nn.Parameter, activity: Tensor, fresh: bool) -> None:
+        """See `Muon.whiten`. Adam's recipe stays as published."""
+        if isinstance(muon := self.all[0], Muon):
+            muon.whiten(weight, activity.flatten(0, 1), fresh)
 
     def step(self, progress: float) -> None:
         if self.adam:

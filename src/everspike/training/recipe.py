@@ -11,7 +11,7 @@ from everspike.graph.limits import MAX_STEPS
 from everspike.inputs import Format
 from everspike.inputs.encoders import PEAKS
 from everspike.nn import Backbone, Neuron, Rectifier
-from everspike.nn.backbones import PLANS, Layers, Plan
+from everspike.nn.backbones import PLANS, Layers, Plan, chain_work
 from everspike.nn.gradients import GRADIENTS
 from everspike.training import kinds, methods, plugins
 from everspike.training.data import Classes
@@ -20,6 +20,12 @@ from everspike.training.objective import Objective
 
 BURSTS = {"lif": 1, "burst": 4}
 DEFAULT_MINUTES = 10.0
+USUAL_BACKBONE = "small"
+LARGER_BACKBONES = {"medium": 5_000, "large": 20_000}
+"""With the fewest samples for each."""
+ENOUGH_EPOCHS = 15
+THREAD_SPEED = 2e10
+"""The forward multiply-adds that one thread trains in a second, with AVX2."""
 _OWN = "method", "backbone", "neuron"
 """The settings that may be a user's own object, or name one as `module:Name`."""
 
@@ -39,7 +45,7 @@ def _choices() -> dict[str, Collection[str]]:
 @dataclass(frozen=True)
 class Recipe:
     method: str | type[FewShotMethod] = methods.DEFAULT
-    backbone: str | Plan | Layers = "small"
+    backbone: str | Plan | Layers | None = None
     neuron: str | Neuron | None = None
     steps: int | None = None
     gradient: str | None = None
@@ -127,6 +133,17 @@ class Recipe:
         steps = self.steps or (1 if one_step else 8 if self.encoder == "phase" else 4)
         return replace(recipe, steps=steps, gradient=neuron.gradient)
 
+    def sized(self, form: Format, samples: int, threads: int) -> Self:
+        """A settled recipe with its backbone. Photos get the largest one that there are samples and
+        minutes enough for. Other data, and a run by epochs, get the usual one."""
+        chosen = self.backbone or USUAL_BACKBONE
+        if not self.backbone and not self.epochs and kinds.find(form.kind).is_smooth(form):
+            budget = 60 * (self.minutes or DEFAULT_MINUTES) * threads * THREAD_SPEED
+            for name, fewest in LARGER_BACKBONES.items():
+                work = self.dynamics()[1] * chain_work(PLANS[name], form.shape[1:])
+                chosen = name if fewest <= samples <= budget / work / ENOUGH_EPOCHS else chosen
+        return replace(self, backbone=chosen)
+
     def dynamics(self) -> tuple[Neuron, int]:
         """A settled recipe's neuron and number of steps."""
         assert self.steps
@@ -141,11 +158,11 @@ class Recipe:
 
     def untrained(self, form: Format, outputs: int) -> Objective:
         """A settled recipe's backbone, with its classifier and loss."""
-        design: Any = self.backbone
+        design: Any = self.backbone or USUAL_BACKBONE
         if plugins.is_reference(design):
             design = plugins.resolve(design)
-        if not (isinstance(design, Plan) or callable(design) or design is self.backbone):
-            raise InputError(f"'{self.backbone}' is no Plan, and no function that makes layers")
+            if not (isinstance(design, Plan) or callable(design)):
+                raise InputError(f"'{self.backbone}' is no Plan, and no function that makes layers")
         objective = self.objective(Backbone(design, form.shape[1:], *self.dynamics()), outputs)
         objective.scale = self.logit_scale or objective.scale
         return objective

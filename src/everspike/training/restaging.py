@@ -130,7 +130,9 @@ class Restaged:
         start, count, first, end = self._takes[index]
         sound = distort(self._sounds.read(start, count), form.rate, random, speed)
         first, end = round(first / speed), round(end / speed)
-        last = end + form.tail * form.hop if form.tail else (first + end + form.length) // 2
+        last = max((first + end) // 2 + form.centre * form.hop, end + form.tail * form.hop)
+        if not (form.centre or form.tail):
+            last = (first + end + form.length) // 2
         last += round(random.uniform(-1, 1) * min(JITTER_SECONDS * form.rate, form.length / 16))
         clip = np.pad(sound, form.length)[last : last + form.length]
         first, end = np.clip(np.array([first, end]) + form.length - last, 0, form.length)

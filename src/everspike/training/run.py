@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,8 @@ FINE_TUNING_PACE = 0.25
 PENALTY_RAMP = 0.5
 """The share of a run from scratch over which the rate penalty grows to its full weight."""
 START_UP_SECONDS = 5
+GPU_THREADS = 100
+"""A guess at how many of a CPU's a GPU is worth, for choosing a backbone."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,8 @@ def trained(job: Job, saved_at: Path, resume: bool, origin: Model | None = None)
         recipe = recipe.following(origin.state.training["recipe"])
     recipe = recipe.settled(kind)
     form = origin.state.format if origin else recipe.front_end(kind, classes)
+    samples = sum(map(len, classes.values()))
+    recipe = recipe.sized(form, samples, GPU_THREADS if device.type == "cuda" else _threads())
     if not origin and (advice := kinds.find(kind).advice(form, [*map(len, classes.values())])):
         log.warning(advice)
     encoder = Encoder(recipe.encoder, recipe.dynamics()[1], recipe.seed)
@@ -131,6 +135,10 @@ def trained(job: Job, saved_at: Path, resume: bool, origin: Model | None = None)
             log.info(f"Interrupted. {job.to_resume}")
             raise
         yield run
+
+
+def _threads() -> int:
+    return torch.get_num_threads() * int(os.environ.get("WORLD_SIZE", "1"))
 
 
 def _say_what_goes(origin: Model, names: Sequence[str]) -> None:
@@ -171,9 +179,9 @@ class Run:
             raise InputError(f"the batch size must divide among {processes.count()} processes")
         self.data, self.recipe, form = samples, recipe, samples.format
         variants = recipe.objective.variants and len(samples.names) < ENOUGH_CLASSES
-        changes = kinds.find(form.kind).augmentation(
-            form, samples.training, recipe.mirror, variants
-        )
+        self.kind = kinds.find(form.kind)
+        changes = self.kind.augmentation(form, samples.training, recipe.mirror, variants)
+        samples = replace(samples, format=self.kind.taught_with(form, changes))
         self.feed = Feed(fed, changes, encoder, recipe.batch_size, device, recipe.objective.views)
         torch.manual_seed(recipe.seed)
         self.objective = recipe.untrained(form, len(samples.names) * changes.variant_count)
@@ -197,6 +205,9 @@ class Run:
             lowering.restore(self.objective.backbone, origin.state.running, self.feed.batch(0)[0])
             self.objective.aim_at_means(map(self.feed.batch, range(1, 41)))
             self.optimizers.pace = FINE_TUNING_PACE
+        if self.kind.is_smooth(self.data.format) and self.recipe.encoder == "direct":
+            first = self.objective.backbone.blocks[0].weight
+            self.optimizers.whiten(first, self.feed.batch(0)[0], fresh=origin is None)
         finishing = self.finisher.seconds_needed()  # also proves that the engine can run it
         if self.recipe.epochs is None:
             budget = 60 * (self.recipe.minutes or DEFAULT_MINUTES)

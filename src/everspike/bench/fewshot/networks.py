@@ -35,6 +35,7 @@ def obtain(path: Path, recipe: Recipe, protocol: Protocol, device: str) -> BaseS
         _train(path, recipe, protocol, device)
     model = load(path, torch.get_num_threads())
     weights = torch.load(path.with_suffix(".pt"), weights_only=True)
+    recipe = replace(recipe, backbone=recipe.backbone or model.state.training["recipe"]["backbone"])
     objective = recipe.untrained(model.state.format, len(weights["classifier.weight"]))
     objective.eval().load_state_dict(weights)
     return BaseStage(model, objective, protocol.base)

@@ -77,7 +77,7 @@ class Trials:
         drawn = self.protocol.draw(draw, shots)
         yield
         for names in self.protocol.increments:
-            method.learn({name: Examples(self.stage, drawn[name]) for name in names})
+            method.learn({name: Examples(self.stage, drawn[name], True) for name in names})
             yield
 
     def _duels(self, method: FewShotMethod, shots: int) -> list[Duel]:

@@ -66,10 +66,11 @@ def _(form: SoundFormat, constants: Constants) -> Sensor:
     samples = (3 * form.length - 1) // 2
     frames = max((samples + form.window) // form.hop, form.width + form.window // form.hop) + 1
     floats = 3 * form.window + 4 + frames * (form.bands + 2)
-    core = (f"inputs/sound/c/{name}.c" for name in ("spectrum", "hearing", "clip", "peaks"))
+    parts = "spectrum", "hearing", "clip", "cleaning", "peaks"
+    core = (f"inputs/sound/c/{name}.c" for name in parts)
     return Sensor(
         ("export/firmware/library/sound_input.c", *core),
-        7_000,
+        8_000,
         "es_sound",
         fields,
         {"SOUND": 1, "RATE": form.rate, "VALUES": samples, "HEARING_FLOATS": floats},

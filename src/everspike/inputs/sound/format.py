@@ -25,6 +25,8 @@ from everspike.inputs.sound.tables import LULL, Tables, make_tables
 RATE = 16_000
 MAX_CLIP_SECONDS = 5
 LONG_CLIPS = 4
+LOUD_NOISE_DB = 28
+"""Below a picture's loudest cell. White noise lies there when a clip is about 6 dB above it."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ class SoundFormat(StreamingFrontEnd):
     hop: int = 0
     """Samples between frames. With 0 they are spread over the clip, and a stream needs pauses."""
     tail: int = 0
-    """Frames that follow a word's end. With 0, the word is centred."""
+    """The fewest frames that follow a word's end."""
     step: int = 5
     """Frames between the windows of a stream."""
+    centre: int = 0
+    """The fewest that follow its middle. If this and `tail` are 0, it lies in the clip's middle."""
 
     def __post_init__(self) -> None:
         check_integer("sound bands", self.bands, 1, 128)
@@ -66,6 +70,7 @@ class SoundFormat(StreamingFrontEnd):
         check_flag("sound continuous", self.continuous)
         check_integer("sound hop", self.hop, 0, 0 if self.continuous else self.window)
         check_integer("sound tail", self.tail, 0, self.width // 2 if self.hop else 0)
+        check_integer("sound centre", self.centre, 0, self.width // 2 if self.hop else 0)
         check_integer("sound step", self.step, 1, 256)
         if self.window % 8:
             raise ModelError(f"sound window must be a multiple of 8, not {self.window}")
@@ -118,6 +123,15 @@ class SoundFormat(StreamingFrontEnd):
 
     def examples(self, sample: Sample) -> Iterator[np.ndarray]:
         return map(self._placed, self.takes(sample))
+
+    def views(self, frames: np.ndarray) -> list[np.ndarray]:
+        """A word without the steady noise around it."""
+        return [self._cleaned(frames)[0]]
+
+    def doubt(self, frames: np.ndarray) -> str | None:
+        if 0 < self._cleaned(frames)[1] < LOUD_NOISE_DB:
+            return "steady noise hides much of the sound: examples from a quiet place teach better"
+        return None
 
     def takes(self, sample: Sample) -> Iterator[np.ndarray]:
         """The samples of each take, or of each window of a long steady sound. Never nothing."""
@@ -208,6 +222,11 @@ class SoundFormat(StreamingFrontEnd):
                 start = (min(first, lull) * 2 + end - first - self.length) // 2
                 start = centring.centred_start(samples, start, self.length, self.rate)
         return self.picture(centring.excerpt(samples, start, self.length))
+
+    def _cleaned(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
+        """With the decibels by which the noise lay below the loudest cell, or 0 for none."""
+        picture = frames.copy()
+        return picture, 0 if self.continuous else _core.clean(self.core, picture)
 
     def _filled(self, samples: np.ndarray) -> np.ndarray:
         """Only a continuous sound can arrive shorter than a clip; it is continued by mirroring."""

@@ -68,7 +68,7 @@ def _span(form: "SoundFormat", picture: np.ndarray, frames: int) -> np.ndarray:
     """The samples where the word begins and ends, in the window that ends after `frames` frames."""
     tables = form.tables
     level = picture[0, tables.voice_band :, :, 0].max(axis=0)
-    place = form.width - 1 - (form.tail or form.width // 2)
+    place = form.width - 1 - (tables.centre or form.tail)
     near = max(place - tables.lull, 0)
     peak = near + int(level[near : place + 1].argmax())
     edge = max(int(level[peak]) - 255 * WORD_RANGE_DB / form.range_db, level.min() + 24.0)
@@ -76,6 +76,6 @@ def _span(form: "SoundFormat", picture: np.ndarray, frames: int) -> np.ndarray:
     lulls = np.flatnonzero(np.diff(loud) > tables.lull) + 1
     word = next(part for part in np.split(loud, lulls) if part[-1] >= peak)
     # Talk may follow without a lull, but the word's own end is where the network looks for it.
-    last = min(word[-1], place + form.step // 2) if form.tail else word[-1]
+    last = word[-1] if tables.centre else min(word[-1], place + form.step // 2)
     columns = np.array([word[0], last + 1]) + frames - form.width
     return columns * form.hop - (form.window - form.hop) // 2

@@ -23,6 +23,7 @@ class Tables(NamedTuple):
     width: int
     range_db: int
     voice_band: int
+    centre: int
     tail: int
     lull: int
     step: int
@@ -63,6 +64,7 @@ def make_tables(
     high_hz: int,
     range_db: int,
     hop: int,
+    centre: int,
     tail: int,
     step: int,
 ) -> Tables:
@@ -80,6 +82,7 @@ def make_tables(
         width,
         range_db,
         voice_band=min(int((mel_edges(bands, low_hz, high_hz) < RUMBLE_HZ).sum()), bands - 1),
+        centre=centre if centre or tail else width // 2,
         tail=tail,
         lull=max(round(LULL * rate / hop), 1),
         step=step,

@@ -51,6 +51,12 @@ class Images(Kind):
     def fit(self, samples: Sequence[Sample], wishes: Wishes) -> ImageFormat:
         return ImageFormat.fit(samples, wishes.size)
 
+    def is_smooth(self, form: ImageFormat) -> bool:
+        return not form.plain
+
+    def taught_with(self, form: ImageFormat, changes: Augmentation) -> ImageFormat:
+        return replace(form, mirror=changes.mirror)
+
     def advice(self, form: ImageFormat, counts: Sequence[int]) -> str | None:
         if form.plain or form.channels != 3 or np.median(counts) >= FEW_PHOTOS:
             return None

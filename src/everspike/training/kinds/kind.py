@@ -40,6 +40,14 @@ class Kind(ABC):
     ) -> Augmentation:
         """The changes that keep a class. `variants` asks for those that make new classes too."""
 
+    def is_smooth(self, form: Any) -> bool:
+        """Whether neighbouring values are so alike that whitening them is measured to help."""
+        return False
+
+    def taught_with(self, form: Any, changes: Augmentation) -> Format:
+        """The front end for a network that has learned to ignore these changes."""
+        return form
+
     def advice(self, form: Any, counts: Sequence[int]) -> str | None:
         """One line, if there is a better way than training from scratch on so many a class."""
         return None

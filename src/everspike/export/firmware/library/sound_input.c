@@ -1,4 +1,6 @@
 /* Clips and streams of sound. */
+#include <string.h>
+
 #include "device.h"
 
 enum { DITHER = 2 };
@@ -29,7 +31,15 @@ everspike_status es_input_frames(everspike *model) {
     return heard && es_clip_picture(&own->ear, model->frames) ? EVERSPIKE_OK : EVERSPIKE_NO_SAMPLE;
 }
 
-void es_input_views(everspike *model) { (void)model; }
+/* The word without its steady noise. The picture is then drawn again, as its digest needs. */
+void es_input_views(everspike *model) {
+    uint8_t floor[ES_MOST_BANDS];
+    if (!es_noise_floor(&es_input, model->frames, floor)) return;
+    es_clean(&es_input, floor, model->frames);
+    memset(model->features, 0, sizeof model->features);
+    es_add_features(model);
+    es_clip_picture(&model->sensor.ear, model->frames);
+}
 
 /* With `ended`, there is no window, and the last peak need wait no longer. */
 static void offer(everspike *model, bool ended, everspike_heard *heard, void *context) {

@@ -35,7 +35,8 @@ static void free_constants(PyObject *capsule) { release(PyCapsule_GetPointer(cap
 static bool is_sound(const es_sound *s, const Py_buffer *views) {
     if (s->window < 8 || s->window > 4096 || s->window % 8 || s->hop < 1 || s->hop > s->window ||
         s->bands < 1 || s->width < 1 || s->range_db < 1 || s->lull < 1 || s->step < 1 ||
-        s->tail < 0 || s->tail >= s->width)
+        s->bands > ES_MOST_BANDS || s->width > ES_MOST_WIDTH || s->tail < 0 ||
+        s->tail >= s->width || s->centre < 0 || s->centre >= s->width)
         return false;
     Py_ssize_t size = s->window / 2, part = size & -size, weights = 0;
     Py_ssize_t twiddles = 2 * (part - 4 + (size / part - 1) * size + size + 1);
@@ -57,10 +58,10 @@ static PyObject *pack(PyObject *module, PyObject *args) {
     es_sound *s = &held->sound;
     Py_buffer *views = held->views;
     PyObject *capsule = NULL;
-    if (PyArg_ParseTuple(args, "iiiiiiiiiiiiy*y*y*y*y*", &s->window, &s->hop, &s->bands, &s->width,
-                         &s->range_db, &s->voice_band, &s->tail, &s->lull, &s->step, &s->wait,
-                         &s->hold, &s->repeat, &views[TAPER], &views[TWIDDLES], &views[WEIGHTS],
-                         &views[ORDER], &views[SPANS])) {
+    if (PyArg_ParseTuple(args, "iiiiiiiiiiiiiy*y*y*y*y*", &s->window, &s->hop, &s->bands, &s->width,
+                         &s->range_db, &s->voice_band, &s->centre, &s->tail, &s->lull, &s->step,
+                         &s->wait, &s->hold, &s->repeat, &views[TAPER], &views[TWIDDLES],
+                         &views[WEIGHTS], &views[ORDER], &views[SPANS])) {
         s->taper = views[TAPER].buf, s->twiddles = views[TWIDDLES].buf;
         s->weights = views[WEIGHTS].buf, s->order = views[ORDER].buf, s->spans = views[SPANS].buf;
         if (check(is_sound(s, views))) capsule = PyCapsule_New(held, SOUND, free_constants);
@@ -146,6 +147,18 @@ static PyObject *clip(PyObject *module, PyObject *args) {
     return result;
 }
 
+static PyObject *clean(PyObject *module, PyObject *args) {
+    es_sound *sound;
+    Py_buffer picture;
+    uint8_t floor[ES_MOST_BANDS];
+    if (!PyArg_ParseTuple(args, "O&w*", to_sound, &sound, &picture)) return NULL;
+    const bool fits = check(picture.len == cells(sound));
+    const int32_t depth = fits ? es_noise_floor(sound, picture.buf, floor) : 0;
+    if (depth) es_clean(sound, floor, picture.buf);
+    PyBuffer_Release(&picture);
+    return fits ? PyLong_FromLong(depth) : NULL;
+}
+
 static void free_listener(PyObject *capsule) {
     listener *state = PyCapsule_GetPointer(capsule, LISTENER);
     Py_DECREF(state->constants);
@@ -197,7 +210,7 @@ static PyObject *offer(PyObject *module, PyObject *args) {
 static PyMethodDef methods[] = {
     {"pack", pack, METH_VARARGS}, {"spread", spread, METH_VARARGS}, {"clip", clip, METH_VARARGS},
     {"start", start, METH_O},     {"hear", hear, METH_VARARGS},     {"offer", offer, METH_VARARGS},
-    {"energies", energies, METH_VARARGS}, {NULL},
+    {"energies", energies, METH_VARARGS}, {"clean", clean, METH_VARARGS}, {NULL},
 };
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", NULL, 0, methods};

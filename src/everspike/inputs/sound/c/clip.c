@@ -76,7 +76,8 @@ bool es_clip_picture(es_hearing *ear, uint8_t *picture) {
     const es_sound *sound = ear->sound;
     es_word word;
     if (!es_clip_word(ear, &word)) return false;
-    const int32_t last = sound->tail ? word.last - sound->tail : word.middle - sound->width / 2;
+    int32_t last = word.middle - sound->centre;
+    if (sound->tail && word.last - sound->tail < last) last = word.last - sound->tail;
     /* The word sets the scale, so that a louder thump beside it does not dim it. */
     es_draw(ear, last, es_largest(ear, sound->bands, word.last, word.first), picture);
     return true;

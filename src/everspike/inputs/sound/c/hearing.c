@@ -72,8 +72,8 @@ void es_hear_finish(es_hearing *ear) {
     }
 }
 
-/* The age, within a window, of the frame where a word ends or has its middle. */
-static int32_t place(const es_sound *sound) { return sound->tail ? sound->tail : sound->width / 2; }
+/* The age, within a window, of the frame where a word has its middle, or else its end. */
+static int32_t place(const es_sound *sound) { return sound->centre ? sound->centre : sound->tail; }
 
 bool es_hear_end(es_hearing *ear) {
     es_hear_finish(ear);
@@ -114,7 +114,7 @@ void es_draw(const es_hearing *ear, int32_t age, float top, uint8_t *picture) {
 bool es_window_picture(const es_hearing *ear, uint8_t *picture) {
     const es_sound *sound = ear->sound;
     const int32_t last = -ear->beyond, first = last + sound->width - 1, loud = sound->bands + 1;
-    const int32_t youngest = last + place(sound) - (sound->tail ? 0 : sound->lull / 2);
+    const int32_t youngest = last + place(sound) - (sound->centre ? sound->lull / 2 : 0);
     const float word = es_largest(ear, loud, youngest, youngest + sound->lull);
     /* Frames that reach beyond the recording are quieter than the room. */
     const int32_t partial = sound->window / sound->hop + 1;

@@ -20,7 +20,7 @@ typedef struct {
     int32_t bands, width; /* a picture is uint8 [bands][width] */
     int32_t range_db;     /* how far below its loudest cell it reaches 0 */
     int32_t voice_band;   /* lower bands hold rumble, and do not count as loudness */
-    int32_t tail;         /* frames after a word's end, or 0 if words are centred */
+    int32_t centre, tail; /* the fewest frames after a word's middle and end; 0 sets no limit */
     int32_t lull;         /* frames of quiet that part two words */
     int32_t step;         /* frames between a stream's windows */
     int32_t wait;         /* windows that a known peak waits for a better one */
@@ -84,6 +84,13 @@ typedef struct {
 bool es_clip_word(es_hearing *ear, es_word *word);
 /* End a clip and draw it with its word in place. False, with no picture, if it is empty. */
 bool es_clip_picture(es_hearing *ear, uint8_t *picture);
+
+#define ES_MOST_BANDS 128
+#define ES_MOST_WIDTH 256
+/* Each band's level of steady noise in a picture. Returns the decibels by which that lies below the
+ * loudest cell, or 0 if there is no noise to take out. */
+int32_t es_noise_floor(const es_sound *sound, const uint8_t *picture, uint8_t *floor);
+void es_clean(const es_sound *sound, const uint8_t *floor, uint8_t *picture);
 
 /* The model's answer for one window. */
 typedef struct {

@@ -1,0 +1,56 @@
+"""Examples are taught without the steady noise around their words."""
+
+import numpy as np
+import pytest
+from samples import untrained_model
+from sounds import CENTRED, LATE, tone, word
+
+from everspike.inputs.sound import SoundFormat
+
+
+def hissing(samples, level, seed=0):
+    return samples + np.random.default_rng(seed).normal(0, level, len(samples)), 16_000
+
+
+def test_a_floor_worked_by_hand():
+    # One level is 0.2 dB, so cells within 25 levels of the floor lose ten for each that they lack.
+    form, picture = SoundFormat(range_db=51), np.full((1, 32, 48, 1), 100, np.uint8)
+    picture[0, :, 20:26], picture[0, 0, 20:26] = 200, 120
+    (cleaned,) = form.views(picture)
+    assert cleaned[0, 0, 19:23, 0].tolist() == [0, 120 - 100, 120 - 50, 120 - 50]
+    assert cleaned[0, 1, 18:22, 0].tolist() == [0, 100, 200, 200]
+    assert picture[0, 0, 0] == 100
+
+
+@pytest.mark.parametrize("form", [CENTRED, LATE])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noisy_example_comes_nearer_to_the_clean_one(form, seed):
+    clean = form.prepare((word(), 16_000)).astype(int)
+    noisy = form.prepare(hissing(word(), 0.03, seed))
+    (cleaned,) = form.views(noisy)
+    assert np.abs(cleaned - clean).mean() < 0.3 * np.abs(noisy - clean).mean()
+    assert (cleaned[clean > 230] == noisy[clean > 230]).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        hissing(word(), 1e-4),
+        (word(before=0, after=0), 16_000),
+        hissing(np.zeros(32_000), 0.1),
+        hissing(tone(500, 2), 0.05),
+    ],
+    ids=["quiet", "trimmed", "rain", "hum"],
+)
+def test_what_has_no_noise_or_is_steady_itself_stays(sample):
+    picture = LATE.prepare(sample)
+    np.testing.assert_array_equal(LATE.views(picture)[0], picture)
+
+
+def test_learn_names_loud_noise_and_can_still_forget_the_example(caplog):
+    model = untrained_model(form=LATE, burst=4)
+    model.learn("buzz", [hissing(word(), 0.01)])
+    assert "noise" not in caplog.text
+    model.learn("buzz", loud := [hissing(word(), 0.08, seed) for seed in range(2)])
+    assert "an example and 1 other example: steady noise hides" in caplog.text
+    assert model.forget_examples(loud) == {"buzz": 2}
