@@ -13,20 +13,18 @@ from torch.nn import functional
 
 from everspike.nn import fused
 from everspike.progress import log
-from everspike.recipes.words.networks import DESIGNS, Design, WordNetwork
+from everspike.recipes.words.networks import DESIGNS, TRAINED, Design, WordNetwork
 from everspike.recipes.words.pictures import Reel
-from everspike.recipes.words.scenes import HARSH, MILD, NOTHING, Scenes
+from everspike.recipes.words.scenes import NOTHING, Scenes
 from everspike.storage import writing
 from everspike.training.optimizers import Muon
 
 BATCH = 256
 SCALE, MARGIN = 22.0, 0.12
 """Of the cosines between features and entries."""
-HARSH_SHARE = 0.32
-"""Of the run. Ending on milder scenes gains accuracy in quiet, and costs some among talk."""
 CROPPED = 48
 """Most words lie within the last so many frames, and most batches save time by keeping those."""
-_RIVALS = 2048
+_RIVALS = 1024
 _SAVE_EVERY = 100
 
 
@@ -63,15 +61,15 @@ class Pupil(nn.Module):
     def __init__(self, design: Design, traits: int, described: int) -> None:
         super().__init__()
         self.network = WordNetwork(design)
-        self.traits = nn.Parameter(0.02 * torch.randn(traits, design.features))
-        self.to_teacher = nn.Linear(design.features, described, bias=False)
-        self.to_elder = nn.Linear(design.features, DESIGNS["words"].features, bias=False)
+        self.traits = nn.Parameter(0.02 * torch.randn(traits, TRAINED))
+        self.to_teacher = nn.Linear(TRAINED, described, bias=False)
+        self.to_elder = nn.Linear(TRAINED, TRAINED, bias=False)
         blocks = self.network.blocks
         linear = self.network.linear, self.to_teacher, self.to_elder
         norms = [each for block in blocks for each in (block.gain, block.offset)]
         groups: list[dict[str, object]] = [
             {"params": norms, "lr": 1e-2, "weight_decay": 0},
-            {"params": [self.traits], "lr": 2e-3, "weight_decay": 0.3},
+            {"params": [self.traits], "lr": 3e-3, "weight_decay": 0.3},
             {"params": [each.weight for each in linear], "lr": 2e-3, "weight_decay": 0.1},
         ]
         self.optimizers = (
@@ -122,6 +120,10 @@ class Fitting:
         if checkpoint.exists():
             self.restore(checkpoint)
         scenes, losses = Scenes(reels, np.random.default_rng(self.steps)), []
+        if not self.steps:
+            pictures = torch.from_numpy(scenes.batch(BATCH).pictures)[..., None] / 255
+            for pupil in self.pupils.values():
+                pupil.optimizers[0].whiten(pupil.network.blocks[0].weight, pictures)
         began, done = time.monotonic(), self.progress
         while self.progress < 1:
             losses.append(self._step(scenes))
@@ -136,15 +138,14 @@ class Fitting:
 
     def _step(self, scenes: Scenes) -> list[tuple[float, float, float]]:
         """Returns each pupil's loss in naming, its loss against the teacher, and its work."""
-        mix = HARSH if self.progress < HARSH_SHARE else MILD
-        pictures, labels, real = map(torch.from_numpy, scenes.batch(BATCH, mix))
-        if self.steps % 3 and self.progress < 0.85:
+        pictures, labels, real = map(torch.from_numpy, scenes.batch(BATCH))
+        if self.steps % 4 and self.progress < 0.9:
             pictures = pictures[..., -CROPPED:]
         entries = labels[~real].where(labels[~real] != NOTHING, len(self.spelled) - 1)
         targets = torch.empty(len(labels), self.of_pieces.shape[1])
         targets[real], targets[~real] = self.of_pieces[labels[real]], self.of_entries[entries]
         described = targets.any(1)
-        rivals = self.of_pieces[torch.randint(len(self.of_pieces), (_RIVALS // 2,))]
+        rivals = self.of_pieces[torch.randint(len(self.of_pieces), (_RIVALS,))]
         among = torch.cat([entries, torch.randint(len(self.spelled), (_RIVALS,))])
         among, places = among.unique(return_inverse=True)
         elder, losses = None, []
@@ -158,7 +159,7 @@ class Fitting:
                 elder = features.detach()
             else:
                 likeness = functional.cosine_similarity(pupil.to_elder(features), elder)
-                loss = loss + 8 * (1 - likeness.mean())
+                loss = loss + 5 * (1 - likeness.mean())
             pupil.step(loss, self.progress)
             losses.append((naming.item(), taught.item(), work.item()))
         return losses

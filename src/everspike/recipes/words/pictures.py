@@ -1,6 +1,7 @@
 """Distorted copies of every sound as mel power, in which mixing them is a cheap addition."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +16,11 @@ from everspike.recipes.words.recordings import Prompt
 from everspike.recipes.words.takes import Take
 from everspike.training.waveforms import SPEEDS, Random, coloured_noise, distort
 
-BANDS, WIDTH, WINDOW, HOP, RANGE_DB, TAIL = 32, 80, 512, 320, 64, 9
-FORMAT = SoundFormat(
-    BANDS, WIDTH, WINDOW + (WIDTH - 1) * HOP, WINDOW, range_db=RANGE_DB, hop=HOP, tail=TAIL
-)
+BANDS, WIDTH, WINDOW, HOP, RANGE_DB = 32, 72, 512, 320, 64
+CENTRE, TAIL = 19, 2
+"""A word's middle is a steadier anchor than its end. It lies late, so that labels come soon."""
+_FRAMING = {"range_db": RANGE_DB, "hop": HOP, "tail": TAIL, "step": 6, "centre": CENTRE}
+FORMAT = replace(SoundFormat(BANDS, WIDTH, WINDOW + (WIDTH - 1) * HOP, WINDOW), **_FRAMING)
 FILTERS = mel_filters(BANDS, WINDOW, RATE, FORMAT.low_hz, FORMAT.high_hz).astype(np.float32)
 LEVELS_A_DB = 2.5
 POWERS = np.append(0, 10 ** (np.arange(-254, 1) / LEVELS_A_DB / 10)).astype(np.float32)

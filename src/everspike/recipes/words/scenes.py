@@ -1,4 +1,4 @@
-"""Training pictures: a word that has just ended, among other talk and noise."""
+"""Training pictures: a word in its place, among other talk and noise."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +7,9 @@ import numpy as np
 
 from everspike.recipes.words.pictures import (
     BANDS,
+    CENTRE,
     FILTERS,
+    FORMAT,
     LEVELS_A_DB,
     POWERS,
     RANGE_DB,
@@ -32,12 +34,13 @@ class Mix(NamedTuple):
     """The speaker trails off."""
 
 
-HARSH = Mix({"espeak": 0.36, "flite": 0.13, "piper": 0.19, "real": 0.32}, 0.33, 0.22, 0.62, 0.12, 0)
-MILD = Mix({"espeak": 0.28, "flite": 0.1, "piper": 0.22, "real": 0.4}, 0.2, 0.15, 0.38, 0.04, 0.4)
-JITTER = 5
-"""Frames by which a word's end may lie off its place."""
+USUAL = Mix({"espeak": 0.34, "flite": 0.12, "piper": 0.22, "real": 0.32}, 0.22, 0.2, 0.5, 0.06, 0.4)
+JITTER = 4
+"""Frames by which a word may lie off its place."""
+CLEANED = 0.3
+"""The share of pictures that lose their steady noise, as taught examples do."""
 NOTHING = -1
-"""The label of a picture in which no word has just ended."""
+"""The label of a picture with no word in its place."""
 
 _FRAMES = np.arange(WIDTH, dtype=np.float32)
 
@@ -68,7 +71,7 @@ class Scenes:
         self._ripples = _smoothed(_smoothed(self._normal, 0, 5), 1, 4)
         self._equalisers = _smoothed(self._normal, 1, 10)
 
-    def batch(self, size: int, mix: Mix = MILD) -> Batch:
+    def batch(self, size: int, mix: Mix = USUAL) -> Batch:
         shares = mix.voices
         counts = self.random.multinomial(size, list(shares.values()))
         rows = {
@@ -82,20 +85,18 @@ class Scenes:
         empty = self._chance(size, 0.02)
         words.power[empty] = 0
         labels[empty], real[empty] = NOTHING, False
-        return Batch(self._pictures(words, empty, mix), labels, real)
-
-    def talk(self, name: str, count: int) -> np.ndarray:
-        """Pictures of running talk, as the windows of a stream show it."""
-        levels = self._stretches(self.reels[name].levels, count).astype(np.float32)
-        decibels = (levels - levels.max((1, 2), keepdims=True)) / LEVELS_A_DB
-        return np.maximum(255.5 + 255 / RANGE_DB * decibels, 0).astype(np.uint8).mT.copy()
+        pictures = self._pictures(words, empty, mix)
+        for row in np.flatnonzero(self._chance(size, CLEANED)):
+            (pictures[row],) = FORMAT.views(pictures[row])
+        return Batch(pictures, labels, real)
 
     def _placed(self, name: str, rows: np.ndarray, mix: Mix) -> _Words:
         """Words of unit loudness, said at an uneven pace."""
         random, count, levels = self.random, len(rows), self.reels[name].levels
         first, last, faded = rows[:, :3].T[:, :, None]
-        end = WIDTH - 1 - TAIL + random.uniform(-JITTER, JITTER, (count, 1))
-        pace = np.maximum(np.exp(random.uniform(-0.38, 0.2, (count, 1))), (last - first) / end)
+        pace = np.maximum(np.exp(random.uniform(-0.38, 0.2, (count, 1))), (last - first) / WIDTH)
+        after = np.maximum(CENTRE - _after_middle(levels, first, last) / pace, TAIL)
+        end = np.minimum(WIDTH - 1 - after + random.uniform(-JITTER, JITTER, (count, 1)), WIDTH - 1)
         wobble = np.exp(0.22 * self._stretches(self._ripples[:, 0], count))
         passed = np.cumsum(pace * wobble, 1)
         places = last + passed - np.take_along_axis(passed, end.astype(np.intp), 1)
@@ -138,7 +139,7 @@ class Scenes:
         before = (words.start[:, None] - gaps(20) > _FRAMES) & self._chance(count, 0.85)[:, None]
         after = (words.end[:, None] + 2 + gaps(6) < _FRAMES) & self._chance(count, 0.75)[:, None]
         # With no word, talk may have ended a while ago.
-        before[empty], after[empty] = before[empty] & (_FRAMES < WIDTH - TAIL - 20), False
+        before[empty], after[empty] = before[empty] & (_FRAMES < WIDTH - 2 * CENTRE), False
         talker = self._chance(count, mix.talker) & ~empty
         for name, own in ("real", real), ("talk", ~real):
             add(crowded & own, name, random.uniform(-10, 4, count), before | after)
@@ -166,6 +167,15 @@ class Scenes:
 
     def _chance(self, count: int, share: float) -> np.ndarray:
         return self.random.random(count) < share
+
+
+def _after_middle(levels: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The frames from each word's middle, as the front end finds it, to its end."""
+    frames = last - np.arange(WIDTH)
+    power = POWERS.take(levels.take(frames, 0, mode="clip"))[..., 1:].sum(2) * (frames >= first)
+    decibels = 10 * np.log10(power + 1e-20)
+    weights = np.maximum(decibels - decibels.max(1, keepdims=True) + 25, 0)
+    return np.asarray(weights @ _FRAMES / weights.sum(1))[:, None]
 
 
 def _smoothed(noise: np.ndarray, axis: int, reach: int) -> np.ndarray:
