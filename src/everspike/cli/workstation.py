@@ -110,7 +110,7 @@ def train(
     ] = None,
     encoder: Annotated[str, Option(help="direct, rate, latency or phase.")] = "direct",
     rate_penalty: Annotated[float, Option(help="Trade accuracy for fewer spikes; try 40.")] = 0.0,
-    batch_size: Annotated[int, Option(help="Over all processes together.")] = 64,
+    batch_size: Annotated[int | None, Option(help="Over all processes; 64 or 128 if left.")] = None,
     size: Annotated[int | None, Option(help="The input's side in pixels, or mel bands.")] = None,
     mirror: Annotated[
         bool | None, Option("--mirror/--no-mirror", help="Whether a mirror image keeps its class.")

@@ -38,6 +38,9 @@ class Objective(nn.Module):
         self.backbone, self.scale, self.rate_penalty = backbone, LOGIT_SCALE, 0.0
         self.classifier = nn.Linear(backbone.linear.out_features, classes, bias=False)
 
+    def suit_photos(self) -> None:
+        """A published loss stays as it is."""
+
     def forward(self, activity: Tensor, labels: Tensor) -> Tensor:
         spikes = self.backbone.spikes(activity)
         return self.penalised(self.loss(spikes, labels), spikes)

@@ -24,6 +24,8 @@ USUAL_BACKBONE = "small"
 LARGER_BACKBONES = {"medium": 5_000, "large": 20_000}
 """With the fewest samples for each."""
 ENOUGH_EPOCHS = 15
+BATCH, LARGER_BATCH = 64, 128
+"""Muon's step on a larger backbone takes as long as dozens of samples do."""
 THREAD_SPEED = 2e10
 """The forward multiply-adds that one thread trains in a second, with AVX2."""
 _OWN = "method", "backbone", "neuron"
@@ -53,7 +55,7 @@ class Recipe:
     rate_penalty: float = 0.0
     minutes: float | None = None
     epochs: int | None = None
-    batch_size: int = 64
+    batch_size: int | None = None
     """Over all processes together."""
     seed: int = 0
     size: int | None = None
@@ -134,15 +136,16 @@ class Recipe:
         return replace(recipe, steps=steps, gradient=neuron.gradient)
 
     def sized(self, form: Format, samples: int, threads: int) -> Self:
-        """A settled recipe with its backbone. Photos get the largest one that there are samples and
-        minutes enough for. Other data, and a run by epochs, get the usual one."""
+        """A settled recipe with its backbone and batch. Photos get the largest backbone that there
+        are samples and minutes enough for. Other data, and a run by epochs, get the usual one."""
         chosen = self.backbone or USUAL_BACKBONE
-        if not self.backbone and not self.epochs and kinds.find(form.kind).is_smooth(form):
+        if not self.backbone and not self.epochs and kinds.find(form.kind).takes_photos(form):
             budget = 60 * (self.minutes or DEFAULT_MINUTES) * threads * THREAD_SPEED
             for name, fewest in LARGER_BACKBONES.items():
                 work = self.dynamics()[1] * chain_work(PLANS[name], form.shape[1:])
                 chosen = name if fewest <= samples <= budget / work / ENOUGH_EPOCHS else chosen
-        return replace(self, backbone=chosen)
+        batch_size = LARGER_BATCH if chosen in [*LARGER_BACKBONES] else BATCH
+        return replace(self, backbone=chosen, batch_size=self.batch_size or batch_size)
 
     def dynamics(self) -> tuple[Neuron, int]:
         """A settled recipe's neuron and number of steps."""
@@ -164,6 +167,8 @@ class Recipe:
             if not (isinstance(design, Plan) or callable(design)):
                 raise InputError(f"'{self.backbone}' is no Plan, and no function that makes layers")
         objective = self.objective(Backbone(design, form.shape[1:], *self.dynamics()), outputs)
+        if kinds.find(form.kind).takes_photos(form):
+            objective.suit_photos()
         objective.scale = self.logit_scale or objective.scale
         return objective
 

@@ -175,6 +175,7 @@ class Run:
     def __init__(
         self, samples: Data, fed: Fed, encoder: Encoder, recipe: Recipe, device: torch.device
     ) -> None:
+        assert recipe.batch_size
         if recipe.batch_size % processes.count():
             raise InputError(f"the batch size must divide among {processes.count()} processes")
         self.data, self.recipe, form = samples, recipe, samples.format
@@ -205,7 +206,7 @@ class Run:
             lowering.restore(self.objective.backbone, origin.state.running, self.feed.batch(0)[0])
             self.objective.aim_at_means(map(self.feed.batch, range(1, 41)))
             self.optimizers.pace = FINE_TUNING_PACE
-        if self.kind.is_smooth(self.data.format) and self.recipe.encoder == "direct":
+        if self.kind.takes_photos(self.data.format) and self.recipe.encoder == "direct":
             first = self.objective.backbone.blocks[0].weight
             self.optimizers.whiten(first, self.feed.batch(0)[0], fresh=origin is None)
         finishing = self.finisher.seconds_needed()  # also proves that the engine can run it

@@ -51,7 +51,7 @@ class Images(Kind):
     def fit(self, samples: Sequence[Sample], wishes: Wishes) -> ImageFormat:
         return ImageFormat.fit(samples, wishes.size)
 
-    def is_smooth(self, form: ImageFormat) -> bool:
+    def takes_photos(self, form: ImageFormat) -> bool:
         return not form.plain
 
     def taught_with(self, form: ImageFormat, changes: Augmentation) -> ImageFormat:

@@ -40,8 +40,8 @@ class Kind(ABC):
     ) -> Augmentation:
         """The changes that keep a class. `variants` asks for those that make new classes too."""
 
-    def is_smooth(self, form: Any) -> bool:
-        """Whether neighbouring values are so alike that whitening them is measured to help."""
+    def takes_photos(self, form: Any) -> bool:
+        """Whitened patches, a softer loss and larger backbones are measured to help on those."""
         return False
 
     def taught_with(self, form: Any, changes: Augmentation) -> Format:

@@ -1,6 +1,7 @@
 """The default: train the cosines of standardised features, then whiten the last spikes."""
 
 from collections.abc import Mapping
+from math import log
 from typing import Any
 
 from torch import Tensor
@@ -14,6 +15,11 @@ from everspike.training.objective import Objective
 
 class Standardised(Objective):
     variants = True
+    smoothing = 0.0
+
+    def suit_photos(self) -> None:
+        """Photos are ambiguous, and a sharp loss learns them by heart."""
+        self.scale, self.smoothing = max(1.9 * log(self.classifier.out_features), 5), 0.1
 
     def loss(self, spikes: list[Tensor], labels: Tensor) -> Tensor:
         features, weight = self.features(spikes).mean(0), self.classifier.weight
@@ -21,7 +27,8 @@ class Standardised(Objective):
         centred = features - processes.mean(features.mean(0))
         spread = processes.mean(centred.square().mean(0)).add(1e-6).sqrt()
         products = functional.linear(functional.normalize(centred / spread), weight).float()
-        return functional.cross_entropy(products * (self.scale / weight.norm(dim=1)), labels)
+        logits = products * (self.scale / weight.norm(dim=1))
+        return functional.cross_entropy(logits, labels, label_smoothing=self.smoothing)
 
 
 class WhitenedMeans(FewShotMethod):
