@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from everspike.nn import Backbone
 from everspike.nn.backbones import blocks_in
+from everspike.training.bursts_first import Teacher
 
 LOGIT_SCALE = 16.0
 
@@ -37,13 +38,15 @@ class Objective(nn.Module):
         super().__init__()
         self.backbone, self.scale, self.rate_penalty = backbone, LOGIT_SCALE, 0.0
         self.classifier = nn.Linear(backbone.linear.out_features, classes, bias=False)
+        self.teacher: Teacher | None = None
 
     def suit_photos(self) -> None:
         """A published loss stays as it is."""
 
     def forward(self, activity: Tensor, labels: Tensor) -> Tensor:
         spikes = self.backbone.spikes(activity)
-        return self.penalised(self.loss(spikes, labels), spikes)
+        loss = self.penalised(self.loss(spikes, labels), spikes)
+        return loss + self.teacher(activity, self.backbone.last(spikes)) if self.teacher else loss
 
     def penalised(self, loss: Tensor, spikes: list[Tensor]) -> Tensor:
         return loss + self.rate_penalty * self.activity(spikes) if self.rate_penalty else loss

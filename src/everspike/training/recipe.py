@@ -140,12 +140,20 @@ class Recipe:
         are samples and minutes enough for. Other data, and a run by epochs, get the usual one."""
         chosen = self.backbone or USUAL_BACKBONE
         if not self.backbone and not self.epochs and kinds.find(form.kind).takes_photos(form):
+            steps = 1 if self.starts_with_bursts(form) else self.dynamics()[1]
             budget = 60 * (self.minutes or DEFAULT_MINUTES) * threads * THREAD_SPEED
             for name, fewest in LARGER_BACKBONES.items():
-                work = self.dynamics()[1] * chain_work(PLANS[name], form.shape[1:])
+                work = steps * chain_work(PLANS[name], form.shape[1:])
                 chosen = name if fewest <= samples <= budget / work / ENOUGH_EPOCHS else chosen
         batch_size = LARGER_BATCH if chosen in [*LARGER_BACKBONES] else BATCH
         return replace(self, backbone=chosen, batch_size=self.batch_size or batch_size)
+
+    def starts_with_bursts(self, form: Format) -> bool:
+        """Whether a settled recipe does, from scratch."""
+        plan = PLANS.get(str(self.backbone or USUAL_BACKBONE))
+        usual = (self.neuron, self.encoder, self.optimizer) == ("lif", "direct", "muon")
+        still = not kinds.find(form.kind).has_frames and self.dynamics()[1] > 1
+        return usual and still and self.objective.spiking and not (plan is None or plan.encoders)
 
     def dynamics(self) -> tuple[Neuron, int]:
         """A settled recipe's neuron and number of steps."""

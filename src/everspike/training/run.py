@@ -21,7 +21,7 @@ from everspike.nn import devices, fused, processes
 from everspike.phrases import listed
 from everspike.progress import log
 from everspike.storage import check_target
-from everspike.training import checkpoint, data, kinds, loop, lowering, methods
+from everspike.training import bursts_first, checkpoint, data, kinds, loop, lowering, methods
 from everspike.training.data import Data
 from everspike.training.feed import Fed, Feed
 from everspike.training.finishing import Finisher
@@ -193,6 +193,8 @@ class Run:
         self.finisher = Finisher(backbone, samples, encoder, shipped)
         self.optimizers = Optimizers(self.objective, recipe.optimizer)
         self.position, self.seconds = loop.Position(), math.inf
+        self.bursting = False
+        """In the first part of a run that starts with bursts."""
         self.earlier_seconds = 0.0
         """Of training before this start."""
         log.info(
@@ -206,10 +208,10 @@ class Run:
             lowering.restore(self.objective.backbone, origin.state.running, self.feed.batch(0)[0])
             self.objective.aim_at_means(map(self.feed.batch, range(1, 41)))
             self.optimizers.pace = FINE_TUNING_PACE
-        if self.kind.takes_photos(self.data.format) and self.recipe.encoder == "direct":
-            first = self.objective.backbone.blocks[0].weight
-            self.optimizers.whiten(first, self.feed.batch(0)[0], fresh=origin is None)
+        self._whiten(fresh=origin is None)
         finishing = self.finisher.seconds_needed()  # also proves that the engine can run it
+        if origin is None and self.recipe.starts_with_bursts(self.data.format):
+            self._begin_bursts()
         if self.recipe.epochs is None:
             budget = 60 * (self.recipe.minutes or DEFAULT_MINUTES)
             left = 0.98 * budget - (time.monotonic() - began) - finishing - START_UP_SECONDS
@@ -224,6 +226,10 @@ class Run:
             raise ModelError(f"{path}: that run had other data; delete it to start again")
         if saved.get("version") != __version__:
             raise ModelError(f"{path}: another release began that run; delete it to start again")
+        if saved["bursting"] or saved["teacher"]:
+            self._begin_bursts()
+        if saved["teacher"]:
+            self._end_bursts().backbone.load_state_dict(saved["teacher"])
         self.objective.load_state_dict(saved["objective"])
         self.optimizers.load_state_dict(saved["optimizers"])
         self.position, self.seconds = loop.Position(**saved["position"]), saved["seconds"]
@@ -232,6 +238,7 @@ class Run:
 
     def fit(self, path: Path, sources: Sequence[Path]) -> None:
         def save() -> None:
+            teacher = self.objective.teacher
             if processes.rank() == 0:
                 checkpoint.write(
                     path,
@@ -243,6 +250,8 @@ class Run:
                     optimizers=self.optimizers.state_dict(),
                     position=asdict(self.position),
                     seconds=self.seconds,
+                    bursting=self.bursting,
+                    teacher=teacher and teacher.backbone.state_dict(),
                 )
 
         runner: nn.Module = self.objective.train()
@@ -250,15 +259,40 @@ class Run:
             runner = nn.parallel.DistributedDataParallel(runner, broadcast_buffers=False)
 
         def learn(step: int, progress: float) -> float:
+            if self.bursting and progress >= bursts_first.SHARE:
+                self._end_bursts()
+            if self.bursting:
+                progress /= bursts_first.SHARE
+            elif self.objective.teacher:
+                progress = (progress - bursts_first.SHARE) / (1 - bursts_first.SHARE)
             # A network that knows nothing yet would answer the penalty by falling silent.
             ramp = min(progress / PENALTY_RAMP, 1) if self.optimizers.pace == 1 else 1
-            self.objective.rate_penalty = self.recipe.rate_penalty * ramp
+            most = bursts_first.BURST if self.bursting else 1
+            self.objective.rate_penalty = self.recipe.rate_penalty * ramp / most
             return loop.learn_batch(runner, self.optimizers, *self.feed.batch(step), progress)
 
         an_epoch = self.feed.steps_an_epoch
         steps = (self.recipe.epochs or MOST_EPOCHS) * an_epoch
         schedule = loop.Schedule(steps, an_epoch, self.recipe.seed, self.seconds)
         loop.fit(learn, self.position, schedule, save)
+        if self.bursting:  # The run was too short to get to its own neurons.
+            learn(self.position.step, bursts_first.SHARE)
+
+    def _whiten(self, fresh: bool) -> None:
+        if self.kind.takes_photos(self.data.format) and self.recipe.encoder == "direct":
+            first = self.objective.backbone.blocks[0].weight
+            self.optimizers.whiten(first, self.feed.batch(0)[0], fresh)
+
+    def _begin_bursts(self) -> None:
+        bursts_first.begin(self.objective.backbone)
+        self.bursting = True
+
+    def _end_bursts(self) -> bursts_first.Teacher:
+        self.bursting, self.objective.teacher = False, bursts_first.Teacher(self.objective.backbone)
+        self.optimizers = Optimizers(self.objective, self.recipe.optimizer)
+        self.optimizers.pace = bursts_first.PACE
+        self._whiten(fresh=False)
+        return self.objective.teacher
 
     def record(self) -> dict[str, Any]:
         return {

@@ -13,9 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from everspike import starters
-from everspike.recipes.words.finishing import finish
+from everspike.recipes.words.finishing import finish, heard
 from everspike.recipes.words.fitting import Fitting
-from everspike.recipes.words.scenes import Scenes
 from everspike.recipes.words.sources import Sources
 from everspike.version import __version__
 
@@ -50,9 +49,9 @@ def main() -> None:
     reels = sources.reels()
     fitting = Fitting(sources.lesson())
     fitting.run(reels, given.steps, given.minutes, given.work / "checkpoint.pt")
+    words = heard(reels)
     for name, pupil in fitting.pupils.items():
-        scenes = Scenes(reels, np.random.default_rng(1))
-        model = finish(name, pupil.network, scenes, record(name, fitting.steps))
+        model = finish(name, pupil.network, words, record(name, fitting.steps))
         model.save(given.out / f"{name}.espk", force=True)
 
 

@@ -1,40 +1,56 @@
 """From a trained network to a starter: int8 weights, a whitened readout, and its calibration."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from everspike.assemble import measured
+from everspike import assemble
+from everspike.assemble.base import WHITENING_SAMPLES
 from everspike.bank import Calibration
-from everspike.engine import Engine
-from everspike.graph.weights import quantise
 from everspike.inputs import Encoder
 from everspike.model import Model
 from everspike.modelfile.state import network_input
 from everspike.recipes.words.networks import WordNetwork
-from everspike.recipes.words.pictures import FORMAT
-from everspike.recipes.words.scenes import NOTHING, Scenes
+from everspike.recipes.words.pictures import FORMAT, Reel
+from everspike.recipes.words.scenes import NOTHING, USUAL, Mix, Scenes
 
 CALIBRATIONS = {
     "words": Calibration(known_score=0.66),
     "words-tiny": Calibration(known_score=0.74),
 }
 """From `bench listening --split val`, for one false trigger in two hours."""
-_BATCHES, _METERED = 12, 256
+_WORDS, _METERED = 800, 256
 
 
-def finish(name: str, trained: WordNetwork, scenes: Scenes, record: dict[str, Any]) -> Model:
+class Heard(NamedTuple):
+    """Pictures of some words, each in many scenes."""
+
+    pictures: np.ndarray
+    labels: np.ndarray
+
+    def read(self, indices: np.ndarray, /) -> np.ndarray:
+        return self.pictures[indices].reshape(-1, *FORMAT.shape)
+
+
+def heard(reels: Mapping[str, Reel], mix: Mix = USUAL) -> Heard:
+    random = np.random.default_rng(1)
+    entries = random.permutation(np.unique(reels["espeak"].words[:, 3]))[:_WORDS]
+    pieces = random.permutation(np.unique(reels["real"].words[:, 3]))[: _WORDS // 2]
+    few = dict(reels)
+    for name in mix.voices:
+        words, chosen = reels[name].words, pieces if name == "real" else entries
+        few[name] = reels[name]._replace(words=words[np.isin(words[:, 3], chosen)])
+    pictures, labels, real = Scenes(few, random).batch(WHITENING_SAMPLES, mix)
+    spoken = labels != NOTHING
+    return Heard(pictures[spoken], (2 * labels + real)[spoken])
+
+
+def finish(name: str, trained: WordNetwork, words: Heard, record: dict[str, Any]) -> Model:
     encoder = Encoder()
     network = trained.eval().lowered(network_input(FORMAT, encoder))
-    engine, readout = Engine(network), network.readout
-    batches = [scenes.batch(256) for _ in range(_BATCHES)]
-    pictures = np.concatenate([each.pictures[each.labels != NOTHING] for each in batches])
-    pictures = pictures.reshape(-1, *FORMAT.shape)
-    spikes = readout.features(engine.run(pictures).products)
-    matrix = trained.projection()
-    weight, unit = quantise(readout.scale[:, None] * matrix)
-    scale, bias = unit.astype(np.float32), (-spikes.mean(0) @ matrix).astype(np.float32)
-    network = replace(network, readout=replace(readout, weight=weight, scale=scale, bias=bias))
-    state = measured(FORMAT, encoder, network, pictures[:_METERED], record)
+    network = assemble.whitened(network, encoder, words, trained.design.features)
+    typical = words.read(np.linspace(0, len(words.labels) - 1, _METERED).astype(int))
+    state = assemble.measured(FORMAT, encoder, network, typical, record)
     return Model(state.with_bank(replace(state.bank, calibration=CALIBRATIONS[name])))

@@ -1,7 +1,6 @@
 """Distorted copies of every sound as mel power, in which mixing them is a cheap addition."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +18,10 @@ from everspike.training.waveforms import SPEEDS, Random, coloured_noise, distort
 BANDS, WIDTH, WINDOW, HOP, RANGE_DB = 32, 72, 512, 320, 64
 CENTRE, TAIL = 19, 2
 """A word's middle is a steadier anchor than its end. It lies late, so that labels come soon."""
-_FRAMING = {"range_db": RANGE_DB, "hop": HOP, "tail": TAIL, "step": 6, "centre": CENTRE}
-FORMAT = replace(SoundFormat(BANDS, WIDTH, WINDOW + (WIDTH - 1) * HOP, WINDOW), **_FRAMING)
+_LENGTH = WINDOW + (WIDTH - 1) * HOP
+FORMAT = SoundFormat(
+    BANDS, WIDTH, _LENGTH, WINDOW, range_db=RANGE_DB, hop=HOP, tail=TAIL, step=6, centre=CENTRE
+)
 FILTERS = mel_filters(BANDS, WINDOW, RATE, FORMAT.low_hz, FORMAT.high_hz).astype(np.float32)
 LEVELS_A_DB = 2.5
 POWERS = np.append(0, 10 ** (np.arange(-254, 1) / LEVELS_A_DB / 10)).astype(np.float32)

@@ -10,7 +10,6 @@ from everspike.recipes.words.pictures import (
     CENTRE,
     FILTERS,
     FORMAT,
-    LEVELS_A_DB,
     POWERS,
     RANGE_DB,
     TAIL,

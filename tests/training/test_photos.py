@@ -1,0 +1,123 @@
+"""What training does for photos, and how LIF networks start as bursts."""
+
+import numpy as np
+import pytest
+import torch
+from samples import drawings
+from torch import nn
+from torch.nn import functional
+
+from everspike.inputs import ImageFormat
+from everspike.nn import Backbone, Neuron
+from everspike.nn.backbones import PLANS, chain_work
+from everspike.training import Recipe, bursts_first, loop, train
+from everspike.training.optimizers import WHITENING_FLOOR, Muon
+
+PHOTO = ImageFormat(32, 32)
+
+
+def photos(label, takes):
+    """Coloured gradients, which are noisy and the same either way round."""
+    colours = np.random.default_rng(label).uniform(40, 215, (2, 3))
+    ramp = np.linspace(*colours, 16)[:, None].repeat(16, 1)
+    noises = (np.random.default_rng([label, take]).normal(0, 12, ramp.shape) for take in takes)
+    return [np.clip(ramp + noise, 0, 255).astype(np.uint8) for noise in noises]
+
+
+def test_a_whitened_layer_trains_as_a_plain_one_on_whitened_patches():
+    torch.manual_seed(0)
+    images = torch.randn(8, 6, 6, 1).double() + 0.1 * torch.randn(8, 6, 6, 4).double()
+    values, axes = np.linalg.eigh(np.cov(images.flatten(0, 2).numpy().T, bias=True))
+    matrix = torch.tensor(axes / np.sqrt(values / values[-1] + WHITENING_FLOOR) @ axes.T)
+    start, wanted = torch.randn(5, 4, 1, 1).double(), torch.randn(8, 5, 6, 6).double()
+    outputs = []
+    for given in images, images @ matrix:
+        optimizer = Muon([weight := nn.Parameter(start.clone())], 0.1)
+        if given is images:
+            optimizer.whiten(weight, images)
+        for _ in range(4):
+            optimizer.zero_grad()
+            output = functional.conv2d(given.permute(0, 3, 1, 2), weight)
+            functional.mse_loss(output, wanted).backward()
+            optimizer.step()
+        outputs.append(output)
+    torch.testing.assert_close(*outputs)
+
+
+def test_a_chain_s_work_by_hand():
+    layers = 1024 * 3 * 32 + 256 * 32 * 64 + 64 * (64 + 128) * 128 + 16 * 128 * 256
+    assert chain_work(PLANS["small"], (32, 32, 3)) == 9 * layers
+
+
+@pytest.mark.parametrize(
+    ("settings", "form", "samples", "chosen"),
+    [
+        ({}, PHOTO, 30_000, ("medium", 128)),
+        ({"minutes": 2}, PHOTO, 30_000, ("small", 64)),
+        ({"minutes": 60}, PHOTO, 30_000, ("large", 128)),
+        ({"minutes": 60, "neuron": "lif"}, PHOTO, 30_000, ("large", 128)),
+        ({"minutes": 60}, PHOTO, 6_000, ("medium", 128)),
+        ({"minutes": 60}, PHOTO, 2_000, ("small", 64)),
+        ({"minutes": 60}, ImageFormat(128, 128), 30_000, ("small", 64)),
+        ({"epochs": 60}, PHOTO, 30_000, ("small", 64)),
+        ({"minutes": 60, "backbone": "tiny", "batch_size": 8}, PHOTO, 30_000, ("tiny", 8)),
+    ],
+)
+def test_the_data_and_the_minutes_choose_the_backbone(settings, form, samples, chosen):
+    recipe = Recipe(**settings).settled("image").sized(form, samples, threads=3)
+    assert (recipe.backbone, recipe.batch_size) == chosen
+
+
+def test_a_network_that_saw_mirror_images_learns_the_same_from_either(tmp_path):
+    classes = {str(label): photos(label, range(16)) for label in range(4)}
+    recipe = Recipe(backbone="tiny", epochs=4, batch_size=16, mirror=True)
+    model = train(classes, tmp_path / "model.espk", recipe)
+    shots = photos(7, range(3))
+    model.learn_classes({"as taken": shots, "mirrored": [each[:, ::-1] for each in shots]})
+    scores = model.scores(photos(7, range(10, 15)))
+    np.testing.assert_array_equal(scores[:, -1], scores[:, -2])
+    assert (scores.argmax(1) >= 4).all()
+
+
+def test_bursts_start_as_a_burst_network_does_and_leave_lif_neurons():
+    backbones = []
+    for neuron, steps in (Neuron(burst=4), 1), (Neuron(), 4):
+        torch.manual_seed(0)
+        backbones.append(Backbone("tiny", (16, 16, 3), neuron, steps))
+    (bursts, lif), activity = backbones, torch.rand(1, 8, 16, 16, 3)
+    bursts_first.begin(lif)
+    torch.testing.assert_close(lif(activity), bursts(activity))
+    teacher = bursts_first.Teacher(lif)
+    assert lif.spikes(activity)[2].unique().tolist() == [0, 1] and len(lif(activity)) == 4
+    same = bursts.eval().last(bursts.spikes(activity))
+    assert teacher(activity, 0.3 * same + 1).item() == pytest.approx(0, abs=1e-5)
+    assert teacher(activity, -same).item() == pytest.approx(2 * bursts_first.PULL)
+
+
+@pytest.mark.parametrize("steps_done", [3, 10])
+def test_a_lif_run_resumes_from_either_part(tmp_path, monkeypatch, steps_done):
+    classes = {str(label): photos(label, range(18)) for label in range(3)}
+    recipe, steps = Recipe(backbone="tiny", neuron="lif", epochs=4, batch_size=16), []
+    whole = train(classes, tmp_path / "whole.espk", recipe)
+    assert whole.state.network.steps == 4
+    assert {layer.burst for layer in whole.state.network.layers.values()} == {1}
+
+    def interrupted(objective, *others, learn_batch=loop.learn_batch):
+        if len(steps) == steps_done:
+            raise KeyboardInterrupt
+        steps.append(objective.backbone.blocks[0].how.steps)
+        return learn_batch(objective, *others)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "learn_batch", interrupted)
+        train(classes, tmp_path / "broken.espk", recipe)
+    assert steps == ([1] * 9 + [4])[:steps_done]
+    train(classes, tmp_path / "broken.espk", recipe, resume=True)
+    assert (tmp_path / "broken.espk").read_bytes() == (tmp_path / "whole.espk").read_bytes()
+
+
+def test_a_lif_run_of_one_step_still_ends_with_its_own_neurons(tmp_path):
+    classes = {str(shape): drawings(shape, range(8)) for shape in range(2)}
+    model = train(classes, tmp_path / "m.espk", Recipe(backbone="tiny", neuron="lif", epochs=1))
+    assert {layer.burst for layer in model.state.network.layers.values()} == {1}
