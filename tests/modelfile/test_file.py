@@ -33,7 +33,7 @@ def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):
 
 RELEASED = [
     (version, name, expected)
-    for version in (1, 2, 3)
+    for version in (1, 2, 3, 4)
     for name, expected in json.loads(
         (FIXTURES / f"format-{version}/expected.json").read_text("utf-8")
     ).items()
@@ -60,6 +60,11 @@ def test_files_of_every_released_format_open_whole(version, name, expected, tmp_
     assert again.learn("another", [probe]) == 1
     if card["method"] == "whitened":
         np.testing.assert_array_equal(again.scores([probe])[:, 1:], scores)
+
+
+def test_a_model_of_format_3_keeps_the_identity_that_its_devices_hold():
+    identity = everspike.load(FIXTURES / "format-3/sound.espk").state.identity
+    assert identity == "53523aeef46cd39d2cfb7a6aa00fe45200e689d244a5a65846bc6bcc1510039b"
 
 
 def test_every_flipped_byte_and_every_cut_is_detected():

@@ -7,7 +7,13 @@ from everspike.bench.fewshot.tables import ACCURACIES, SPREAD, accuracies, sprea
 from everspike.bench.report import Result, Table
 from everspike.training.methods import DEFAULT
 
-SETS = {"cifar100": "CIFAR-100", "omniglot": "Omniglot", "keywords": "keywords", "nmnist": "nmnist"}
+SETS = {
+    "cifar100": "CIFAR-100",
+    "cifar100-lif": "CIFAR-100, LIF",
+    "omniglot": "Omniglot",
+    "keywords": "keywords",
+    "nmnist": "nmnist",
+}
 PUBLISHED = [
     ["CIFAR-100: SAFA-SNN, published", "LIF, 4 steps", "76.5", "48.5", "-", "-", "-", "45.9"],
     ["CIFAR-100: TEEN, in the same paper", "LIF, 4 steps", "-", "44.5", "-", "-", "-", "-"],
@@ -65,8 +71,8 @@ def standard(results: Results) -> Table:
             figures = [first["accuracy"], *(last[key] for key in (*ACCURACIES, "floor"))]
             cells = (spread(draws[:1]) for draws in figures)
             rows.append([f"{title}: Everspike", _neurons(ours), *cells])
-        if title == "CIFAR-100":
-            rows += PUBLISHED
+    end = 1 + max(place for place, row in enumerate(rows) if not place or "CIFAR" in row[0])
+    rows[end:end] = PUBLISHED
     return Table("Beside the paper", rows, "Percent, on the one standard draw of shots.")
 
 
@@ -103,7 +109,7 @@ def summary(found: Results) -> dict[str, Table]:
         "accuracy": headline(main),
         "training": training(main),
         "standard": standard(main),
-        "rivals": rivals(main),
+        "rivals": rivals({title: each for title, each in main.items() if len(each["methods"]) > 1}),
         "choices": choices(
             {n: each for n, each in found.items() if each["settings"]["validation"]}
         ),

@@ -142,5 +142,5 @@ def tables(part: Result) -> dict[str, Table]:
         ratio = f"{speed / max(peers):.2f}" if peers else "-"
         rows.append([name, f"{speed:.1f}", ratio, f"{row['peak_megabytes']:,.0f}"])
     title = f"Training {part['backbone']}: batch {part['batch']}, {part['threads']} threads"
-    note = "The peers train LIF neurons in float32. Ours convolves in bytes where the CPU has VNNI."
+    note = "The peers train LIF neurons in float32. Ours convolves in bytes, with AVX2 or VNNI."
     return {"training": Table(title, rows, note)}
