@@ -66,7 +66,8 @@ def test_the_engine_gives_the_features_that_were_trained(name, reels):
         wanted = network.eval()(torch.from_numpy(shown))[0].numpy()
     lowered = network.lowered(Input(*pictures.FORMAT.shape))
     products = Engine(lowered).run(shown[:, None, :, :, None]).products
-    by_place = lowered.readout.features(products).reshape(24, 2, 3, -1).swapaxes(1, 2)
+    last = lowered.readout.features(products)[:, : network.linear.in_features]
+    by_place = last.reshape(24, 2, 3, -1).swapaxes(1, 2)
     with torch.no_grad():
         found = network.norm(network.linear(torch.tensor(by_place).float().flatten(1))).numpy()
     assert np.median(np.abs(np.diff(found - wanted, axis=0))) < 1e-3 * wanted.std()

@@ -44,7 +44,12 @@ def _spread(samples: Labelled, most: int) -> np.ndarray:
 
 
 def whitened(
-    network: Network, encoder: Encoder, samples: Labelled, dimensions: int, threads: int = 1
+    network: Network,
+    encoder: Encoder,
+    samples: Labelled,
+    dimensions: int,
+    threads: int = 1,
+    shrinkage: float = whitening.SHRINKAGE,
 ) -> Network:
     """Give a readout that has no weight one that centres its features, keeps their main
     `dimensions`, and whitens them within classes."""
@@ -53,7 +58,7 @@ def whitened(
     encoded = map(encoder.encode, track(_each(samples, chosen), "Whitening", len(chosen)))
     counts = np.concatenate([engine.run(np.array(batch)).products for batch in batches(encoded)])
     features = plain.features(counts).astype(np.float32)
-    matrix = whitening.reduction(features, samples.labels[chosen], dimensions)
+    matrix = whitening.reduction(features, samples.labels[chosen], dimensions, shrinkage)
     weight, units = quantise(plain.scale[:, None] * matrix)
     scale, bias = units.astype(np.float32), ((plain.bias - features.mean(0)) @ matrix)
     readout = replace(plain, weight=weight, scale=scale, bias=bias.astype(np.float32))

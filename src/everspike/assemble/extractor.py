@@ -43,7 +43,9 @@ class Extractor:
         """(sample, feature). A `meter` on this engine counts the operations on the way."""
         runner, size = meter or self.engine, self.engine.network.feature_count
         rows = [runner.run(self.encoded(b)).products for b in batches(prepared, self.batch)]
-        return self.shifted(np.concatenate([np.empty((0, size), np.int32), *rows]))
+        if len(rows) != 1:
+            rows = [np.concatenate([np.empty((0, size), np.int32), *rows])]
+        return self.shifted(rows[0])
 
     def early(
         self,

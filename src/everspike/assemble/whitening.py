@@ -53,9 +53,11 @@ def fit(
     return axes, np.sqrt(least / (variances[:most] + least))
 
 
-def reduction(features: np.ndarray, labels: np.ndarray, dimensions: int) -> np.ndarray:
+def reduction(
+    features: np.ndarray, labels: np.ndarray, dimensions: int, shrinkage: float = SHRINKAGE
+) -> np.ndarray:
     """(input, output) weights that keep the features' main `dimensions`, and whiten in those."""
     centred = features - features.mean(0)
     main = _main_axes(centred, dimensions)[0]
-    axes, factors = fit((centred @ main.T).astype(np.float64), labels, dimensions)
+    axes, factors = fit((centred @ main.T).astype(np.float64), labels, dimensions, shrinkage)
     return main.T @ axes.T * factors

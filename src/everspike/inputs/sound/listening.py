@@ -40,7 +40,8 @@ def peaks(
 
     for block, ended in chain(((block, False) for block in blocks), [(np.empty(0), True)]):
         heard += len(block)
-        windows = _core.hear(listener, block, ended)
+        if not (windows := _core.hear(listener, block, ended)):
+            continue
         pictures = [np.ndarray(form.shape, np.uint8, window) for window in windows if window]
         scored = zip(pictures, classify(pictures) if pictures else [], strict=True)
         for window in windows:

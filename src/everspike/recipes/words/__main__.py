@@ -2,7 +2,7 @@
 
 It needs the `recipes` extra, the hub, and Debian's libespeak-ng1, libflite1, wamerican,
 asterisk-core-sounds-it-g722 and asterisk-core-sounds-ru-g722. On one core the sounds take about a
-quarter of an hour, and training an hour and a half. Run again with the same work folder, it goes
+quarter of an hour, and training an hour. Run again with the same work folder, it goes
 on where it stopped.
 """
 
@@ -18,7 +18,7 @@ from everspike.recipes.words.fitting import Fitting
 from everspike.recipes.words.sources import Sources
 from everspike.version import __version__
 
-STEPS = 9000
+STEPS = 5200
 PACKAGE = Path(starters.__file__).parent
 
 

@@ -17,10 +17,10 @@ from everspike.recipes.words.pictures import FORMAT, Reel
 from everspike.recipes.words.scenes import NOTHING, USUAL, Mix, Scenes
 
 CALIBRATIONS = {
-    "words": Calibration(known_score=0.66),
-    "words-tiny": Calibration(known_score=0.74),
+    "words": Calibration(known_score=0.545),
+    "words-tiny": Calibration(known_score=0.665),
 }
-"""From `bench listening --split val`, for one false trigger in two hours."""
+"""From `bench listening --split val --per-hour 1`. docs/results.md names its background."""
 _WORDS, _METERED = 800, 256
 
 
@@ -50,7 +50,8 @@ def heard(reels: Mapping[str, Reel], mix: Mix = USUAL) -> Heard:
 def finish(name: str, trained: WordNetwork, words: Heard, record: dict[str, Any]) -> Model:
     encoder = Encoder()
     network = trained.eval().lowered(network_input(FORMAT, encoder))
-    network = assemble.whitened(network, encoder, words, trained.design.features)
+    design = trained.design
+    network = assemble.whitened(network, encoder, words, design.features, 1, design.shrinkage)
     typical = words.read(np.linspace(0, len(words.labels) - 1, _METERED).astype(int))
     state = assemble.measured(FORMAT, encoder, network, typical, record)
     return Model(state.with_bank(replace(state.bank, calibration=CALIBRATIONS[name])))

@@ -27,6 +27,9 @@ class Design(NamedTuple):
     layers: tuple[Layer, ...]
     features: int
     """Of the whitened readout."""
+    read: int
+    """How many of the last layers it reads."""
+    shrinkage: float
     rate_penalty: float
 
 
@@ -45,7 +48,9 @@ DESIGNS = {
             Layer(128),
             Layer(256, (2, 3)),
         ),
-        features=192,
+        features=160,
+        read=2,
+        shrinkage=0.1,
         rate_penalty=1.0,
     ),
     "words-tiny": Design(
@@ -57,6 +62,8 @@ DESIGNS = {
             Layer(96, (2, 3)),
         ),
         features=64,
+        read=1,
+        shrinkage=1.0,
         rate_penalty=2.5,
     ),
 }
@@ -93,8 +100,8 @@ class WordNetwork(nn.Module):
     @torch.no_grad()
     def lowered(self, source: Input) -> Network:
         """The int8 network, with batch norm and every average folded into its scales. Its
-        features are the last layer's pooled spikes."""
-        graph, index, pool = Builder(source), INPUT, (1, 1)
+        features are the last layers' pooled spikes."""
+        graph, index, pool, fired = Builder(source), INPUT, (1, 1), []
         for block, layer in zip(self.blocks, self.design.layers, strict=True):
             weight, unit = quantise(block.weight.permute(2, 3, 1, 0).numpy())
             scale, bias = (each.numpy() for each in block.affine())
@@ -102,9 +109,11 @@ class WordNetwork(nn.Module):
             given = graph.gather([index], pool)
             currents = graph.add(Conv(given, weight, scale, bias, block.stride, block.padding))
             index = graph.add(Fire(currents, np.ones_like(bias), 0.0, BURST))
-            pool = layer.pool
-        scale = np.full(self.linear.in_features, 1 / prod(pool), np.float32)
-        return graph.finish(Readout((index,), (pool,), scale, 0 * scale))
+            pool, fired = layer.pool, [index, *fired]
+        read = tuple(fired[: self.design.read])
+        size = CELLS * sum(graph.shape(each)[2] for each in read)
+        scale = np.full(size, 1 / prod(pool), np.float32)
+        return graph.finish(Readout(read, (pool,) * len(read), scale, 0 * scale))
 
 
 class _Mean(torch.autograd.Function):
