@@ -5,6 +5,7 @@ import pytest
 from samples import untrained_model
 from sounds import CENTRED, LATE, tone, word
 
+from everspike import InputError
 from everspike.inputs.sound import SoundFormat
 
 
@@ -47,10 +48,14 @@ def test_what_has_no_noise_or_is_steady_itself_stays(sample):
     np.testing.assert_array_equal(LATE.views(picture)[0], picture)
 
 
-def test_learn_names_loud_noise_and_can_still_forget_the_example(caplog):
+def test_a_class_in_loud_noise_is_refused_if_it_would_harm_others(caplog):
     model = untrained_model(form=LATE, burst=4)
-    model.learn("buzz", [hissing(word(), 0.01)])
-    assert "noise" not in caplog.text
-    model.learn("buzz", loud := [hissing(word(), 0.08, seed) for seed in range(2)])
+    loud, faint = ([hissing(word(), level, seed) for seed in range(2)] for level in (0.08, 0.01))
+    model.learn("first", loud)
     assert "an example and 1 other example: steady noise hides" in caplog.text
-    assert model.forget_examples(loud) == {"buzz": 2}
+    before = model.state
+    with pytest.raises(InputError, match=r"steady noise hides .* 'second' would attract"):
+        model.learn_classes({"fine": faint, "second": [*loud, faint[0]]})
+    assert model.state is before
+    assert model.learn("third", [*loud, *faint]) == 4 and model.learn("fourth", loud, noisy=True)
+    assert model.forget_examples(loud) == {"first": 2, "third": 2, "fourth": 2}

@@ -57,10 +57,15 @@ def learn(
     output: Output = None,
     force: Force = False,
     threads: Threads = 1,
+    noisy: Annotated[
+        bool, Option("--noisy", help="Take sounds whose noise will harm the other classes.")
+    ] = False,
 ) -> None:
     """Teach new classes, or give existing ones more examples."""
     with editing(model, output, threads, force=force) as learner:
-        added = learner.learn_classes(_lessons(paths, name, learner.state.format.kind), keep=keep)
+        added = learner.learn_classes(
+            _lessons(paths, name, learner.state.format.kind), keep=keep, noisy=noisy
+        )
     examples, classes = sum(added.values()), sum(count > 0 for count in added.values())
     say(f"Learned {counted(examples, 'example')} of {counted(classes, 'class')}. {_has(learner)}")
     if note := calibrating.advice(learner.state.bank):

@@ -138,16 +138,22 @@ class Model:
         """The model's card."""
         return {**reports.describe(self.state), "format_version": self.format_version}
 
-    def learn(self, name: str, samples: Iterable[Sample], *, keep: bool = False) -> int:
+    def learn(
+        self, name: str, samples: Iterable[Sample], *, keep: bool = False, noisy: bool = False
+    ) -> int:
         """Teach a class, or give an existing one more examples. Returns how many were new."""
-        return sum(self.learn_classes({name: samples}, keep=keep).values())
+        return sum(self.learn_classes({name: samples}, keep=keep, noisy=noisy).values())
 
-    def learn_classes(self, classes: Classes, *, keep: bool = False) -> dict[str, int]:
+    def learn_classes(
+        self, classes: Classes, *, keep: bool = False, noisy: bool = False
+    ) -> dict[str, int]:
         """Teach several classes as one increment. Returns how many examples of each were new.
 
-        `keep` also stores the prepared samples, for `rebase` and `update`.
+        `keep` also stores the prepared samples, for `rebase` and `update`. `noisy` takes even
+        examples whose noise will harm the model's other classes.
         """
-        state, added = teaching.teach(self.state, self.extractor, self._by_class(classes), keep)
+        shown = self._by_class(classes)
+        state, added = teaching.teach(self.state, self.extractor, shown, keep, noisy)
         self._become(state)
         return added
 

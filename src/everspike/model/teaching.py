@@ -9,7 +9,7 @@ import numpy as np
 
 from everspike.assemble import Extractor
 from everspike.assemble.extractor import batches
-from everspike.bank import Bank, Lessons, digest
+from everspike.bank import Bank, Lessons, Records, digest
 from everspike.errors import InputError, ModelError
 from everspike.inputs import Sample
 from everspike.modelfile.state import State
@@ -50,7 +50,7 @@ def _regulated(state: State, extractor: Extractor, shown: Shown) -> State:
 
 
 def teach(
-    state: State, extractor: Extractor, shown: Shown, keep: bool
+    state: State, extractor: Extractor, shown: Shown, keep: bool, noisy: bool
 ) -> tuple[State, dict[str, int]]:
     """The new state, and how many examples of each class were new."""
     for name, samples in shown.items():
@@ -73,6 +73,8 @@ def teach(
             for mark, frames in new.items():
                 if doubt := state.format.doubt(frames):
                     doubts.setdefault(doubt, []).append(mark)
+    if not noisy and state.bank.classes:
+        _refuse_harm(records, doubts, sources)
     added = {name: len(rows) for name, rows in records.items()}
     start = regulated if any(added.values()) else state
     bank = start.bank.taught(records, kept)
@@ -82,6 +84,19 @@ def teach(
     for note in (*case_twins(state.bank, bank), *_shared(bank, sources), *poor):
         log.warning(note)
     return start.with_bank(bank), added
+
+
+def _refuse_harm(
+    records: Mapping[str, Records], doubts: Mapping[str, list[bytes]], sources: Mapping[bytes, str]
+) -> None:
+    """A class that is made of poor examples attracts the samples of those that were there."""
+    for doubt, marks in doubts.items():
+        for name, rows in records.items():
+            if 2 * len(poor := [mark for mark in marks if mark in rows]) > len(rows):
+                raise InputError(
+                    f"{_which(poor, sources)}: {doubt}, so '{name}' would attract other classes' "
+                    "samples in that noise. Record it in a quieter place, or use learn --noisy"
+                )
 
 
 def unteach(

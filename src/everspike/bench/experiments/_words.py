@@ -62,10 +62,10 @@ def features(model: Model, samples: Iterable[Any]) -> np.ndarray:
     return model.extractor.features(map(model.state.format.prepare, samples))
 
 
-def taught(model: Model, classes: Mapping[str, list[object]]) -> Model:
+def taught(model: Model, classes: Mapping[str, list[object]], noisy: bool = False) -> Model:
     """A copy that has learned these classes."""
     copy = Model(model.state)
-    copy.learn_classes(classes)
+    copy.learn_classes(classes, noisy=noisy)
     return copy
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from everspike import load
+from everspike import InputError, load
 from everspike.bench.experiments._words import WHITE, Clips, features, right, taught
 from everspike.bench.experiments.word_starters import STARTERS
 from everspike.bench.report import Result, Table
@@ -38,10 +38,15 @@ def measure(
             old = np.isin(chosen.labels, old_words)
             before = model if model.classes else taught(model, chosen.where(old).by_label())
             new = chosen.where(~old)
-            after = taught(before, new.by_label(new.noisy(WHITE, decibels, seed)))
+            lessons = new.by_label(new.noisy(WHITE, decibels, seed))
+            try:
+                after, refused = taught(before, lessons), False
+            except InputError:
+                after, refused = taught(before, lessons, noisy=True), True
             earlier, later = (right(m.state.bank, heard, asked.labels) for m in (before, after))
             found.append(
                 {
+                    "refused": refused,
                     "old_before": earlier[asked_old].mean(),
                     "old_after": later[asked_old].mean(),
                     "new": later[~asked_old].mean(),
@@ -60,7 +65,8 @@ def measure(
 
 
 def tables(result: Result) -> dict[str, Table]:
-    rows = [["Model", "Noise below speech", "Old words before", "After", "Cost", "New words"]]
+    heading = "Old words before", "After", "Cost", "New words"
+    rows = [["Model", "Noise below speech", "Draws refused", *heading]]
     for run in result["runs"]:
         before, after, new = (
             100 * np.mean([draw[key] for draw in run["draws"]])
@@ -68,11 +74,12 @@ def tables(result: Result) -> dict[str, Table]:
         )
         name = "From `train`" if run["model"] == "trained" else f"`{run['model']}`"
         figures = (f"{value:.1f}" for value in (before, after, before - after, new))
-        rows.append([name, f"{run['decibels']} dB", *figures])
+        refused = sum(draw["refused"] for draw in run["draws"])
+        rows.append([name, f"{run['decibels']} dB", str(refused), *figures])
     method = (
         f"Percent right in white noise, over {result['settings']['draws']} seeded draws, on the "
         "engine (one-step bursts). Twenty old Arabic words are taught, or trained, without noise. "
         "Twenty new ones are then taught in the noise, from five speakers' clips each, and six "
-        "other speakers are asked."
+        "other speakers are asked. Where `learn` refuses, the figures are with `--noisy`."
     )
     return {"": Table("Teaching in noise", rows, method)}

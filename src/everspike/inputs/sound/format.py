@@ -130,7 +130,7 @@ class SoundFormat(StreamingFrontEnd):
 
     def doubt(self, frames: np.ndarray) -> str | None:
         if 0 < self._cleaned(frames)[1] < LOUD_NOISE_DB:
-            return "steady noise hides much of the sound: examples from a quiet place teach better"
+            return "steady noise hides much of the sound"
         return None
 
     def takes(self, sample: Sample) -> Iterator[np.ndarray]:
