@@ -25,8 +25,8 @@ from everspike.inputs.sound.tables import LULL, Tables, make_tables
 RATE = 16_000
 MAX_CLIP_SECONDS = 5
 LONG_CLIPS = 4
-LOUD_NOISE_DB = 28
-"""Below a picture's loudest cell. White noise lies there when a clip is about 6 dB above it."""
+LOUD_NOISE_DB = 26
+"""Below a picture's loudest cell. White noise lies there when a clip is about 4 dB above it."""
 
 
 @dataclass(frozen=True)
