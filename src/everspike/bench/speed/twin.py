@@ -255,6 +255,9 @@ class Twin:
         self._output_unit: Any = np.concatenate(units)
         if readout.weight is None:
             return joined
+        if len(parts) > 1:
+            signed = any(self._network.signals[source].low < 0 for source in readout.sources)
+            joined = self._stored(joined, max(float(self._step(part)) for part in parts), signed)
         weights, _ = self._weights(readout.weight / self._output_unit[:, None], 1)
         self._output_unit = 1
         return self._add("MatMul", joined, weights)
