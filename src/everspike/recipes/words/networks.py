@@ -101,7 +101,7 @@ class WordNetwork(nn.Module):
     def lowered(self, source: Input) -> Network:
         """The int8 network, with batch norm and every average folded into its scales. Its
         features are the last layers' pooled spikes."""
-        graph, index, pool, fired = Builder(source), INPUT, (1, 1), []
+        graph, index, pool, fired = Builder(source), INPUT, (1, 1), list[int]()
         for block, layer in zip(self.blocks, self.design.layers, strict=True):
             weight, unit = quantise(block.weight.permute(2, 3, 1, 0).numpy())
             scale, bias = (each.numpy() for each in block.affine())
