@@ -14,7 +14,7 @@ from everspike.model import Model
 from everspike.modelfile.state import network_input
 from everspike.recipes.words.networks import WordNetwork
 from everspike.recipes.words.pictures import FORMAT, Reel
-from everspike.recipes.words.scenes import NOTHING, USUAL, Mix, Scenes
+from everspike.recipes.words.scenes import NOTHING, USUAL, Scenes
 
 CALIBRATIONS = {
     "words": Calibration(known_score=0.545),
@@ -34,15 +34,15 @@ class Heard(NamedTuple):
         return self.pictures[indices].reshape(-1, *FORMAT.shape)
 
 
-def heard(reels: Mapping[str, Reel], mix: Mix = USUAL) -> Heard:
+def heard(reels: Mapping[str, Reel]) -> Heard:
     random = np.random.default_rng(1)
     entries = random.permutation(np.unique(reels["espeak"].words[:, 3]))[:_WORDS]
     pieces = random.permutation(np.unique(reels["real"].words[:, 3]))[: _WORDS // 2]
     few = dict(reels)
-    for name in mix.voices:
+    for name in USUAL.voices:
         words, chosen = reels[name].words, pieces if name == "real" else entries
         few[name] = reels[name]._replace(words=words[np.isin(words[:, 3], chosen)])
-    pictures, labels, real = Scenes(few, random).batch(WHITENING_SAMPLES, mix)
+    pictures, labels, real = Scenes(few, random).batch(WHITENING_SAMPLES)
     spoken = labels != NOTHING
     return Heard(pictures[spoken], (2 * labels + real)[spoken])
 
