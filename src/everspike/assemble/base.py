@@ -106,7 +106,7 @@ def assemble(
     if count:
         features = extractor.features(_each(held_out, np.arange(count)))
         columns = np.argsort(np.argsort(np.array(names, object)))[held_out.labels]
-        bank = replace(bank, calibration=calibrating.from_held_out(bank, features, columns))
+        bank = replace(bank, calibration=calibrating.from_held_out(form, bank, features, columns))
         accuracy = float(np.mean(bank.scores(features).argmax(1) == columns))
     record = {**record, "held_out_samples": count, "held_out_accuracy": accuracy}
     return replace(state, base_rates=rates.astype(np.float32), bank=bank, training=record)

@@ -13,7 +13,7 @@ from everspike.assemble.validation import WRONG, Validation, threshold_for
 from everspike.bank import Bank, Calibration, Head
 from everspike.errors import InputError
 from everspike.graph import Readout
-from everspike.inputs import Sample
+from everspike.inputs import Format, ImageFormat, Sample
 from everspike.modelfile.state import State
 
 KNOWN_IS_OFF = "`known` is off, so every sample gets a label: run calibrate to turn it on"
@@ -21,6 +21,8 @@ FEWEST_SAMPLES = 30
 """Held-out samples that a threshold needs when nobody asked for one."""
 FALSE_ACCEPTS = 0.05
 QUANTILES = 50
+UNFAMILIAR_PHOTOS = 1.7
+"""How many times as noisy a class of photos is if the network did not train on it."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,14 @@ def base_hits(hits: np.ndarray) -> tuple[float, ...]:
     return tuple(round(score, 4) for score in quantiles.tolist())
 
 
-def from_held_out(bank: Bank, features: np.ndarray, columns: np.ndarray) -> Calibration:
+def from_held_out(
+    form: Format, bank: Bank, features: np.ndarray, columns: np.ndarray
+) -> Calibration:
     """For a new model, from the integer features of held-out samples and their places in
     `bank.names`. As many taught samples fall below the threshold as untaught ones reach it."""
-    plain = Calibration(validation.noise(bank, features, columns) if bank.method.whitens else 0.0)
+    unfamiliar = UNFAMILIAR_PHOTOS if isinstance(form, ImageFormat) and not form.plain else 1
+    noise = unfamiliar * validation.noise(bank, features, columns) if bank.method.whitens else 0.0
+    plain = Calibration(noise)
     scores = replace(bank, calibration=plain).scores(features)
     hits, stand_ins = validation.hits_and_stand_ins(scores, columns)
     found = replace(plain, base_hits=base_hits(hits))

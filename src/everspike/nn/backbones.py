@@ -58,8 +58,8 @@ class Backbone(nn.Module):
         self.wiring: list[Sources] = []
         """What each layer reads, and then the linear layer."""
         self.steps = steps
-        self.pool = 1, 1
-        """The window over which the linear layer averages what it reads."""
+        self.sides = self.pool = 1, 1
+        """Those of what the linear layer reads, and of the window over which it averages that."""
         if isinstance(plan, Plan):
             build = self._add_pairs if plan.shortcuts else self._add_chain
             build = self._add_encoders if plan.encoders else build
@@ -91,6 +91,8 @@ class Backbone(nn.Module):
         total = summed(spikes, self.wiring[-1])
         if self.reads_currents:
             total = total.clamp(-128 * CURRENT_UNIT, 127 * CURRENT_UNIT)
+        if total.shape[2:4] != self.sides:  # A crop has no fixed places: each cell gets its mean.
+            return total.mean((2, 3)).tile(self.linear.in_features // total.shape[4])
         return (total if self.pool == (1, 1) else average(total, self.pool)).flatten(2)
 
     def forward(self, activity: Tensor) -> Tensor:
@@ -105,17 +107,13 @@ class Backbone(nn.Module):
         height, width, channels = shape
         sources: Sources = (-1,)
         for number, stage in enumerate(plan.stages, 1):
-            if number < len(plan.stages):
-                pool = min(2, height), min(2, width)
-            else:
-                pool = max(1, height // plan.grid), max(1, width // plan.grid)
+            pool = (min(2, height), min(2, width)) if number < len(plan.stages) else (1, 1)
             for position, outputs in enumerate(stage, 1):
                 own = Firing(how.neuron, how.steps, pool) if position == len(stage) else how
                 sources = self._add(SpikingBlock(channels, outputs, own), sources)
                 channels = outputs
             height, width = height // pool[0], width // pool[1]
-        self.wiring.append(sources)
-        return height, width
+        return self._end(sources, height, width, plan.grid)
 
     def _add_pairs(self, plan: Plan, shape: tuple[int, int, int], how: Firing) -> tuple[int, int]:
         (height, width), channels = shape[:2], plan.stages[0][0]
@@ -170,7 +168,7 @@ class Backbone(nn.Module):
 
     def _end(self, sources: Sources, height: int, width: int, grid: int) -> tuple[int, int]:
         self.wiring.append(sources)
-        self.pool = max(1, height // grid), max(1, width // grid)
+        self.sides, self.pool = (height, width), (max(1, height // grid), max(1, width // grid))
         return height // self.pool[0], width // self.pool[1]
 
 

@@ -45,6 +45,8 @@ class Augmentation:
     border: str = "zeros"
     variants: str | None = None
     """Quarter "turns" or time "reversal", each a class of its own: more to tell apart."""
+    margin: tuple[int, int] = (0, 0)
+    """The pixels that are cut from each edge in the end."""
 
     @property
     def variant_count(self) -> int:
@@ -54,6 +56,14 @@ class Augmentation:
         """Mirrored only if asked, and with quarter turns as its variants if frames are square."""
         turns = variants and shape[1] == shape[2]
         return replace(self, mirror=bool(mirror), variants="turns" if turns else None)
+
+    def cropping(self, shape: tuple[int, ...]) -> Self:
+        """Keep three quarters of each side, from anywhere in a frame. That takes the hole's place,
+        and nearly halves a network's work."""
+        sides = shape[2], shape[1]
+        across, down = (4 * round(side / 32) for side in sides)
+        shift = (across + 0.49) / sides[0], (down + 0.49) / sides[1]
+        return replace(self, shift=shift, hole=0, margin=(across, down))
 
     def __call__(self, frames: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Change float (sample, frame, height, width, channel). Also returns each one's variant."""
@@ -83,6 +93,8 @@ class Augmentation:
         images = (images * torch.from_numpy(weights).to(frames)[:, None]).clamp(0, 255)
         if self.noise:
             images = images.maximum(torch.from_numpy(self._floor(images.shape, random)).to(frames))
+        across, down = self.margin
+        images = images[:, :, down : height - down, across : width - across]
         changed = images.unflatten(1, (steps, channels)).permute(0, 1, 3, 4, 2)
         return changed, torch.from_numpy(variant).to(frames.device)
 

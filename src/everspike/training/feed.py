@@ -72,7 +72,7 @@ class Feed:
             ):
                 part.copy_(torch.from_numpy(frames))
 
-    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+    def batch(self, step: int, cropped: bool = False) -> tuple[Tensor, Tensor]:
         epoch, position = divmod(step, self.steps_an_epoch)
         order = _order(len(self.samples), self.encoder.seed, epoch)
         indices = order[position * self.batch_size :][: self.batch_size]
@@ -82,7 +82,8 @@ class Feed:
         else:
             frames = self.resident[torch.from_numpy(indices)]
         random = np.random.default_rng([self.encoder.seed, 1, step])
-        frames, variants = self.augmentation(frames.float(), random)
+        changes = self.augmentation.cropping(self.samples.shape) if cropped else self.augmentation
+        frames, variants = changes(frames.float(), random)
         labels = torch.from_numpy(self.samples.labels[indices]).to(self.device)
         labels = labels * self.augmentation.variant_count + variants
         own = slice(processes.rank() * self.share, (processes.rank() + 1) * self.share)

@@ -38,6 +38,8 @@ class FewShotMethod:
     portable: ClassVar[bool] = True
     """Whether its increments work on a network that another method trained."""
     only_backbone: ClassVar[str | None] = None
+    paces: ClassVar[tuple[float, ...]] = (1,)
+    """Multiples of its increments' learning rates. Validation makes the best one `pace`."""
     passes = 1
     """Through a network, for one prediction."""
 
@@ -48,6 +50,7 @@ class FewShotMethod:
 
     def __init__(self, base: BaseStage, settings: Mapping[str, Any]) -> None:
         self.base, self.settings = base, settings
+        self.pace: float = settings.get("pace", self.paces[0])
         self.reset()
 
     def reset(self) -> None:

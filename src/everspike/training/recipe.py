@@ -8,7 +8,7 @@ from typing import Any, Self
 from everspike.errors import InputError, ModelError
 from everspike.fewshot.safa import SafaSettings
 from everspike.graph.limits import MAX_STEPS
-from everspike.inputs import Format
+from everspike.inputs import Format, ImageFormat
 from everspike.inputs.encoders import PEAKS
 from everspike.nn import Backbone, Neuron, Rectifier
 from everspike.nn.backbones import PLANS, Layers, Plan, chain_work
@@ -24,6 +24,7 @@ USUAL_BACKBONE = "small"
 LARGER_BACKBONES = {"medium": 5_000, "large": 20_000}
 """With the fewest samples for each."""
 ENOUGH_EPOCHS = 15
+LEAST_CROPPED_SIDE = 32
 BATCH, LARGER_BATCH = 64, 128
 """Muon's step on a larger backbone takes as long as dozens of samples do."""
 THREAD_SPEED = 2e10
@@ -154,6 +155,13 @@ class Recipe:
         usual = (self.neuron, self.encoder, self.optimizer) == ("lif", "direct", "muon")
         still = not kinds.find(form.kind).has_frames and self.dynamics()[1] > 1
         return usual and still and self.objective.spiking and not (plan is None or plan.encoders)
+
+    def starts_with_crops(self, form: Format) -> bool:
+        """Whether a sized recipe does, from scratch. Where photos may be mirrored, a class does not
+        depend on what lies at one edge."""
+        usual = (self.encoder, self.optimizer) == ("direct", "muon") and self.backbone in [*PLANS]
+        things = isinstance(form, ImageFormat) and form.mirror and not form.plain
+        return usual and things and min(form.shape[1:3]) >= LEAST_CROPPED_SIDE
 
     def dynamics(self) -> tuple[Neuron, int]:
         """A settled recipe's neuron and number of steps."""

@@ -37,6 +37,8 @@ ENOUGH_CLASSES = 200
 FINE_TUNING_PACE = 0.25
 PENALTY_RAMP = 0.5
 """The share of a run from scratch over which the rate penalty grows to its full weight."""
+CROPPED_SHARE = 0.8
+"""Of a run from scratch, if its recipe starts with crops."""
 START_UP_SECONDS = 5
 GPU_THREADS = 100
 """A guess at how many of a CPU's a GPU is worth, for choosing a backbone."""
@@ -258,6 +260,8 @@ class Run:
         if processes.count() > 1:
             runner = nn.parallel.DistributedDataParallel(runner, broadcast_buffers=False)
 
+        crops = self.recipe.starts_with_crops(self.finisher.data.format)
+
         def learn(step: int, progress: float) -> float:
             if self.bursting and progress >= bursts_first.SHARE:
                 self._end_bursts()
@@ -266,10 +270,12 @@ class Run:
             elif self.objective.teacher:
                 progress = (progress - bursts_first.SHARE) / (1 - bursts_first.SHARE)
             # A network that knows nothing yet would answer the penalty by falling silent.
-            ramp = min(progress / PENALTY_RAMP, 1) if self.optimizers.pace == 1 else 1
+            fresh = self.optimizers.pace == 1
+            ramp = min(progress / PENALTY_RAMP, 1) if fresh else 1
             most = bursts_first.BURST if self.bursting else 1
             self.objective.rate_penalty = self.recipe.rate_penalty * ramp / most
-            return loop.learn_batch(runner, self.optimizers, *self.feed.batch(step), progress)
+            batch = self.feed.batch(step, cropped=crops and fresh and progress < CROPPED_SHARE)
+            return loop.learn_batch(runner, self.optimizers, *batch, progress)
 
         an_epoch = self.feed.steps_an_epoch
         steps = (self.recipe.epochs or MOST_EPOCHS) * an_epoch

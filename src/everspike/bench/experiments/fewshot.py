@@ -17,6 +17,7 @@ from everspike.bench.store import Store
 from everspike.errors import InputError
 from everspike.progress import log
 from everspike.training import Recipe, methods, plugins
+from everspike.training.recipe import DEFAULT_MINUTES
 
 SELECTORS = "method", "draws", "ablation", "validation", "gain", "device"
 SHOT_COUNTS = 1, 2, 5, 10, 20, 50
@@ -53,7 +54,7 @@ def measure(
         bool, Option("--validation", help="Use base training data alone, to choose settings.")
     ] = False,
     gain: Annotated[
-        bool, Option(help="Choose each method's score gain on a second, validation network.")
+        bool, Option(help="Choose each method's gain and rate on a second, validation network.")
     ] = True,
     device: Annotated[str, Option(help="As for train.")] = "auto",
 ) -> Result:
@@ -73,18 +74,19 @@ def measure(
     # Entrants that share a network follow one another, so that it is loaded once.
     order = sorted(field, key=lambda entrant: entrant.network)
     gain = gain and len(runs.protocol(False).base) > 2
-    chosen = {each.name: runs.once("best_gain", each, True) for each in order if gain}
+    chosen = {each.name: runs.validated(each) for each in order if gain}
     counts = [count for count in SHOT_COUNTS if count <= protocol.most_shots and ablation]
     found, shots, ablations = {}, {}, {}
     for each in order:
         given = chosen[each.name]["gain"] if gain else None
-        found[each.name] = runs.once("every_increment", each, validation, gain=given)
+        paced = each.at(chosen[each.name]["pace"]) if gain else each
+        found[each.name] = runs.once("every_increment", paced, validation, gain=given)
         found[each.name] |= {"validation": chosen[each.name]} if gain else {}
         runs.publish(each, validation)
         if each is not field[0]:
             del found[each.name]["confusion"]
         shots[each.name] = {
-            n: runs.once("last_increment", each, validation, shots=n) for n in counts
+            n: runs.once("last_increment", paced, validation, shots=n) for n in counts
         }
         if ablation and each.method.parts and "+" not in each.name:
             ablations[each.name] = runs.ablation(each, validation)
@@ -113,8 +115,7 @@ class _Runs:
 
     def once(self, trial: str, entrant: Entrant, validation: bool, **given: Any) -> Any:
         """What that method of `Trials` returns."""
-        recipe = self.terms.recipe(self.protocol(validation), entrant.network)
-        recipe = replace(recipe, **entrant.training)
+        recipe = replace(self.recipe(entrant, validation), **entrant.training)
 
         def compute(**_: Any) -> Any:
             trials = self.trials(recipe, validation)
@@ -128,6 +129,22 @@ class _Runs:
         code = plugins.files([*entrant.name.split("+"), *recipe.record().values()])
         key = [entrant.name, entrant.training, entrant.increment, validation, self.draws, given]
         return self.store.once(trial, compute, key=key, code=code)
+
+    def recipe(self, entrant: Entrant, validation: bool) -> Recipe:
+        """A validation network has fewer samples, and as much less time: the same epochs."""
+        recipe = self.terms.recipe(self.protocol(validation), entrant.network)
+        if recipe.epochs or not validation:
+            return recipe
+        own, whole = (sum(map(len, self.protocol(held).base.values())) for held in (True, False))
+        return replace(recipe, minutes=max((recipe.minutes or DEFAULT_MINUTES) * own / whole, 0.01))
+
+    def validated(self, entrant: Entrant) -> Result:
+        """The pace and the gain with the best harmonic mean on held-out base classes."""
+        tried = [
+            {"pace": pace, **self.once("best_gain", entrant.at(pace), True)}
+            for pace in entrant.method.paces
+        ]
+        return max(tried, key=lambda run: sum(run["gained"]["harmonic_mean"]))
 
     def ablation(self, entrant: Entrant, validation: bool) -> Result:
         variants = sorted(entrant.ablated().items(), key=lambda item: [*item[1].training])
@@ -144,8 +161,7 @@ class _Runs:
         return Trials(protocol, networks.obtain(path, recipe, protocol, self.device), self.draws)
 
     def publish(self, entrant: Entrant, validation: bool) -> None:
-        protocol = self.protocol(validation)
-        recipe = self.terms.recipe(protocol, entrant.network)
+        recipe = self.recipe(entrant, validation)
         if recipe.objective.spiking:
-            path = networks.path_of(self.store, recipe, protocol)
+            path = networks.path_of(self.store, recipe, self.protocol(validation))
             networks.copy_out(path, self.store.out, entrant.network)

@@ -34,7 +34,7 @@ class Entrant:
     network: str
     training: Mapping[str, Any] = field(default_factory=dict)
     increment: Mapping[str, Any] = field(default_factory=dict)
-    """An ablation's changes to the recipe."""
+    """An ablation's or a validation's changes to the recipe."""
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -46,6 +46,9 @@ class Entrant:
         if first:
             title = f"{title}, on {trainer.title or trainer.__name__}'s network"
         return cls(name, title, method, trainer.network or first or last)
+
+    def at(self, pace: float) -> Self:
+        return replace(self, increment={**self.increment, "pace": pace})
 
     def ablated(self) -> dict[tuple[bool, ...], Self]:
         """With each of the method's parts on and off."""

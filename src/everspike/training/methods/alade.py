@@ -32,10 +32,10 @@ FEWEST_HEAD_STEPS = 8
 """In an epoch."""
 
 
-def balanced_head(features: Tensor, labels: Tensor, old: int) -> Tensor:
+def balanced_head(features: Tensor, labels: Tensor, old: int, rate: float = HEAD_RATE) -> Tensor:
     counts, alignment = labels.bincount(), Alignment()
     head = torch.zeros(len(counts), features.shape[1], requires_grad=True)
-    optimizer, new = torch.optim.Adam([head], HEAD_RATE), torch.arange(len(counts)) >= old
+    optimizer, new = torch.optim.Adam([head], rate), torch.arange(len(counts)) >= old
     draws = max(len(labels), FEWEST_HEAD_STEPS * HEAD_BATCH)
     for epoch in range(1, HEAD_EPOCHS + 1):
         for rows in torch.multinomial(1 / counts[labels], draws, True).split(HEAD_BATCH):
@@ -50,6 +50,7 @@ def balanced_head(features: Tensor, labels: Tensor, old: int) -> Tensor:
 class Alade(Tuning):
     title = "ALADE-SNN"
     network = "warp"
+    paces = 1, 0.1
 
     def reset(self) -> None:
         super().reset()
@@ -73,7 +74,7 @@ class Alade(Tuning):
         self.passes += 1
         features = torch.cat([features, self.on_engine(self.backbone, frames)], 1)
         self._remember(frames, features, labels)
-        self.head = balanced_head(self.features, self.labels, old)
+        self.head = balanced_head(self.features, self.labels, old, self.pace * HEAD_RATE)
 
     def extend(self, frames: np.ndarray, known: Tensor, labels: Tensor, new: int) -> Tensor:
         """Train the newest extractor, and return the head that it was trained with. The first
@@ -86,7 +87,7 @@ class Alade(Tuning):
             head.requires_grad_(),
             *auxiliary.parameters(),
         )
-        optimizer = torch.optim.SGD(trained, RATE, momentum=0.9, weight_decay=5e-4)
+        optimizer = torch.optim.SGD(trained, self.pace * RATE, momentum=0.9, weight_decay=5e-4)
         for _ in range(STEPS):
             rows = torch.cat(
                 [torch.arange(new), new + torch.randperm(len(labels) - new)[:RECALLED]]

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from copy import deepcopy
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -20,11 +21,11 @@ from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
-from everspike.nn.transformer import Attention
+from everspike.nn.transformer import Attention, Projection
 from everspike.training.base_stage import Examples
 from everspike.training.method import Kept
 from everspike.training.objective import LOGIT_SCALE, cosines
-from everspike.training.tuning import Tuning, class_means, descend, most_typical
+from everspike.training.tuning import Tuning, class_means, descend, most_typical, resumed
 
 TOKENS = 3
 INSIDE = 256
@@ -87,7 +88,7 @@ class Asp(Tuning):
             for batch in torch.randperm(len(labels)).split(BATCH):
                 truth, own = (
                     labels[batch],
-                    self.prompted(examples.frames[batch.numpy()], plain[batch]),
+                    self.prompted(self.stem(examples)[:, batch], plain[batch]),
                 )
                 nearness = functional.cosine_similarity(own, anchors[truth]).mean()
                 divergence = kl_divergence(prompts.distribution(plain[batch]), Normal(0, 1))
@@ -100,22 +101,37 @@ class Asp(Tuning):
         super().reset()
         layers = self.backbone.requires_grad_(False).layers
         self.attentions = [layer for layer in layers if isinstance(layer, Attention)]
+        self.fixed = 1 + [*map(type, layers)].index(Projection)
         self.prompts, self.rows = deepcopy(self._start)
 
-    def prompted(self, frames: np.ndarray, plain: Tensor) -> Tensor:
+    @torch.no_grad()
+    def stem(self, examples: Examples) -> Tensor:
+        """The tokens that enter the first encoder. No prompt changes them."""
+        if examples not in self._stems:
+            layers = self.backbone.layers[: self.fixed]
+            parts = np.array_split(examples.frames, -(-len(examples.frames) // BATCH))
+            tokens = (nn.Sequential(*layers)(self.activity(part)) for part in parts)
+            self._stems[examples] = torch.cat([*tokens], 1)
+        return self._stems[examples]
+
+    @cached_property
+    def _stems(self) -> WeakKeyDictionary[Examples, Tensor]:
+        return WeakKeyDictionary()
+
+    def prompted(self, stem: Tensor, plain: Tensor) -> Tensor:
         def given(tokens: Tensor, _: nn.Module, spikes: tuple[Tensor]) -> tuple[Tensor, Tensor]:
             return *spikes, tokens
 
         with ExitStack() as stack:
             for layer, tokens in zip(self.attentions, self.prompts(plain).unbind(1), strict=True):
                 stack.enter_context(layer.register_forward_pre_hook(partial(given, tokens)))
-            return self.backbone(self.activity(frames)).mean(0)
+            return resumed(self.backbone, [stem] * self.fixed)
 
     @torch.no_grad()
     def features(self, examples: Examples) -> Tensor:
         plain = torch.from_numpy(examples.features).float()
-        parts = [slice(start, start + BATCH) for start in range(0, len(plain), BATCH)]
-        return torch.cat([self.prompted(examples.frames[part], plain[part]) for part in parts])
+        stems = self.stem(examples).split(BATCH, 1)
+        return torch.cat([*map(self.prompted, stems, plain.split(BATCH))])
 
     @torch.no_grad()
     def learn(self, classes: Mapping[str, Examples]) -> None:

@@ -61,6 +61,7 @@ def blend(gate: nn.Module, first: Tensor, tuned: Tensor) -> tuple[Tensor, Tensor
 class BiDist(Tuning):
     title = "BiDist"
     objective = LearnedScale
+    paces = 1, 0.1, 0.01
     passes = 2
 
     def reset(self) -> None:
@@ -93,7 +94,7 @@ class BiDist(Tuning):
             {"params": [*self.tuned.parameters(), rows.requires_grad_()]},
             {"params": [*truster.parameters(), *gate.parameters()], "lr": PERCEPTRON_RATE},
         ]
-        optimizer = torch.optim.SGD(groups, RATE, momentum=0.9, nesterov=True)
+        optimizer = torch.optim.SGD(groups, self.pace * RATE, momentum=0.9, nesterov=True)
         for _ in range(STEPS):
             recalled = torch.randperm(old)[:RECALLED]
             batch = torch.cat([recalled, old + torch.randperm(len(new))])

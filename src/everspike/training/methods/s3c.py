@@ -62,6 +62,7 @@ class S3c(OwnHead):
     title = "S3C"
     objective = Stochastic
     portable = False
+    paces = 1, 10, 100, 1000
     passes = len(TURNS)
 
     def reset(self) -> None:
@@ -79,7 +80,7 @@ class S3c(OwnHead):
         owners = old + torch.repeat_interleave(torch.tensor([*map(len, new)]))
         labels = (4 * owners[:, None] + torch.tensor(TURNS)).flatten()
         features = torch.cat(new).flatten(0, 1)
-        optimizer = torch.optim.SGD([rows, spreads], RATE, momentum=0.9, dampening=0.9)
+        optimizer = torch.optim.SGD([rows, spreads], self.pace * RATE, momentum=0.9, dampening=0.9)
         for _ in range(STEPS):
             weights = drawn(rows, spreads)
             fresh, kept = (

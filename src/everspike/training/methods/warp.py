@@ -94,6 +94,7 @@ def important(losses: Iterable[Tensor], tuned: list[Tensor]) -> list[Tensor]:
 class Warp(Tuning):
     title = "WaRP"
     objective = DotProducts
+    paces = 1, 0.1, 0.01
 
     @cached_property
     def _start(self) -> tuple[Backbone, list[Tensor]]:
@@ -121,7 +122,7 @@ class Warp(Tuning):
         added = class_means(self.on_engine(self.backbone, frames), labels)
         self.rows = torch.cat([self.rows, added])
         begun, tuned = self._begun(frames), coefficients(self.backbone)
-        optimizer = torch.optim.SGD(tuned, RATE, momentum=0.9)
+        optimizer = torch.optim.SGD(tuned, self.pace * RATE, momentum=0.9)
         for _ in range(STEPS):
             gradients = torch.autograd.grad(self._loss(begun, labels), tuned)
             for each, gradient, frozen in zip(tuned, gradients, self.frozen, strict=True):
