@@ -155,7 +155,7 @@ class _Packer:
         else:
             weight, (events, dense) = ungrouped(conv), self._kernels(conv, source)
             fields["tiles"], fields["tile_blocks"] = layout.tiling(outputs)
-            fields["events"] = events and self._store(layout.events(weight))
+            fields["events"] = events and self._store(layout.events(weight, fields["peak"] > 1))
             fields["dense"] = dense and self._store(layout.dense(weight))
             fields["run"] = dense and layout.run(weight, int(fields["peak"]))
         if _zero(source) or not layout.is_scalar:
@@ -217,7 +217,7 @@ class _Packer:
         """The header's last fields."""
         readout, weights, tiling, drift = self.network.readout, 0, (0, 0), 0
         if readout.weight is not None:
-            weights = self._store(self.layout.events(readout.weight[None, None]))
+            weights = self._store(self.layout.events(readout.weight[None, None], valued=True))
             tiling = self.layout.tiling(len(readout.scale))
         pools = zip(readout.sources, readout.pools, strict=True)
         excess = [_zero(self.signals[source]) * prod(pool) for source, pool in pools]

@@ -96,19 +96,20 @@ class Layout:
         tiles = -(-blocks // TILE_BLOCKS)
         return tiles, TILE_BLOCKS if self.is_scalar else -(-blocks // tiles)
 
-    def events(self, weight: np.ndarray) -> Constant:
+    def events(self, weight: np.ndarray, valued: bool) -> Constant:
         """(tile, input, channel within the tile), from a weight with four axes.
 
         A scalar path's inputs run as in the graph, and each weight is plus 128. Otherwise they run
         as (column, row, channel), byte 4i + j of a block is lane i of its vector j, and the even
-        bytes, which have no sign in their words, are plus 128.
+        bytes, which have no sign in their words, are plus 128. A path with runs takes `valued`
+        events two at a time, and its weights for those stay as they are.
         """
         tiles, blocks = self.tiling(weight.shape[-1])
         weight = padded(weight, 3, tiles * blocks * self.vector).view(np.uint8)
         if self.is_scalar:
             return Constant(weight.reshape(-1, tiles, blocks * self.vector).swapaxes(0, 1) ^ 128)
         tiled = weight.reshape(*weight.shape[:3], tiles, -1).transpose(3, 1, 0, 2, 4)
-        return Constant(tiled, self.vector // 4, 0x00800080)
+        return Constant(tiled, self.vector // 4, 0 if valued and self.code & RUNS else 0x00800080)
 
     def dense(self, weight: np.ndarray) -> Constant:
         """(pair, row, group, channel, input within the group), with four inputs to a group.

@@ -71,10 +71,6 @@ INLINE uint64_t nonzero_bits(const uint8_t *bytes) {
 
 INLINE uint32_t lowest_bit(uint64_t bits) { return _tzcnt_u64(bits); }
 
-INLINE u16v high_bytes_times(u16v words, u16v value) {
-    return (u16v)_mm256_maddubs_epi16((__m256i)(value << 8), (__m256i)words);
-}
-
 #define HAS_DOT2
 INLINE u32v dot2(u32v sums, u16v inputs, u16v weights) {
     sums += (u32v)_mm256_madd_epi16((__m256i)inputs, (__m256i)weights);
@@ -86,6 +82,19 @@ INLINE u32v dot2(u32v sums, u16v inputs, u16v weights) {
 #define HAS_TWOS
 INLINE u16v twos(u16v inputs, u16v weights) {
     return (u16v)_mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
+}
+
+/* In every 16 bytes, one half of `a` and the same half of `b`, byte by byte in turn. */
+INLINE u16v zip(u16v a, u16v b, const int half) {
+    return (u16v)(half ? _mm256_unpackhi_epi8((__m256i)a, (__m256i)b)
+                       : _mm256_unpacklo_epi8((__m256i)a, (__m256i)b));
+}
+
+/* In every 16 bytes, `a` gets the even lanes of both, and `b` the odd ones. */
+INLINE void unzip_lanes(u16v *a, u16v *b) {
+    const f32v first = (f32v)*a, second = (f32v)*b;
+    *a = (u16v)_mm256_shuffle_ps(first, second, 0x88);
+    *b = (u16v)_mm256_shuffle_ps(first, second, 0xDD);
 }
 
 INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {

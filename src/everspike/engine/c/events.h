@@ -2,45 +2,98 @@
 
 enum { TILE_BLOCKS = 4 }; /* the most blocks that stay in registers */
 
-/* Write `start` plus the events' rows to `sums`, for a tile of `blocks` blocks.
+INLINE uint32_t value_of(uint32_t event) { return event & 255; }
 
-   Weights are read two to a word. One accumulator adds whole words and another their high bytes,
-   so the low bytes' sum is the first less 256 times the second: three operations a vector. Sixteen
-   bits hold 256 weights, so the accumulators are emptied before the values add up to more. */
+INLINE const u16v *row_of(const int blocks, uintptr_t weights, uint32_t event) {
+    return (const u16v *)weights + (size_t)(event >> 8) * blocks;
+}
+
+/* The 16-bit sums of a tile's even and odd bytes. Sixteen bits hold 256 weights, so the functions
+   that fill them stop before the values add up to more, and return the next event. */
+typedef struct {
+    u16v low[TILE_BLOCKS], high[TILE_BLOCKS];
+} tile_sums;
+
+/* Weights are read two to a word. `low` has added whole words, and `high` their high bytes: three
+   operations a vector. Each low byte was packed as its weight plus 128. */
+INLINE void separate(const int blocks, uint32_t total, tile_sums *own) {
+    UNROLL for (int i = 0; i < blocks; i++)
+        own->low[i] -= (own->high[i] << 8) + (uint16_t)(128 * total);
+}
+
+INLINE const uint32_t *add_spikes(const int blocks, uintptr_t weights, const uint32_t *event,
+                                  const uint32_t *end, tile_sums *own) {
+    const uint32_t total = smaller(end - event, 256);
+    for (end = event + total; event < end; event++)
+        UNROLL for (int i = 0; i < blocks; i++) {
+            const u16v both = in_register(((const u16v *)(weights + *event))[i]);
+            own->low[i] += both;
+            own->high[i] += high_bytes(both);
+        }
+    separate(blocks, total, own);
+    return event;
+}
+
+#ifdef HAS_TWOS
+enum { IN_TWOS = true };
+
+/* Two events share each multiplication, and their weights are all signed. Of every four bytes,
+   `low` ends with the sums of the first two, and `high` with those of the others. */
+INLINE void add_two(const int blocks, uintptr_t weights, uint32_t one, uint32_t other,
+                    tile_sums *own) {
+    const u16v values = (u16v){0} + (uint16_t)(value_of(one) | other << 8);
+    UNROLL for (int i = 0; i < blocks; i++) {
+        const u16v a = in_register(row_of(blocks, weights, one)[i]);
+        const u16v b = in_register(row_of(blocks, weights, other)[i]);
+        own->low[i] += twos(values, zip(a, b, 0));
+        own->high[i] += twos(values, zip(a, b, 1));
+    }
+}
+
+INLINE const uint32_t *add_values(const int blocks, uintptr_t weights, const uint32_t *event,
+                                  const uint32_t *end, tile_sums *own) {
+    const uint32_t *const first = event;
+    uint32_t total = 0;
+    for (; event + 1 < end && (total += value_of(event[0]) + value_of(event[1])) <= 256; event += 2)
+        add_two(blocks, weights, event[0], event[1], own);
+    if (event < end && (event == first || total + value_of(*event) <= 256))
+        add_two(blocks, weights, *event, *event & ~255u, own), event++;
+    UNROLL for (int i = 0; i < blocks; i++) unzip_lanes(own->low + i, own->high + i);
+    return event;
+}
+#else
+enum { IN_TWOS = false };
+
+INLINE const uint32_t *add_values(const int blocks, uintptr_t weights, const uint32_t *event,
+                                  const uint32_t *end, tile_sums *own) {
+    uint32_t total = 0;
+    for (; event < end && total + value_of(*event) <= 256; event++) {
+        const u16v value = (u16v){0} + (uint16_t)value_of(*event);
+        total += value_of(*event);
+        UNROLL for (int i = 0; i < blocks; i++) {
+            const u16v both = in_register(row_of(blocks, weights, *event)[i]);
+            own->low[i] += both * value;
+            own->high[i] += high_bytes_times(both, value);
+        }
+    }
+    separate(blocks, total, own);
+    return event;
+}
+#endif
+
+/* Write `start` plus the events' rows to `sums`, for a tile of `blocks` blocks. */
 INLINE void add_events(const int blocks, const bool valued, uintptr_t weights,
                        const uint32_t *event, const uint32_t *end, const u32v *start, u32v *sums) {
     do {
-        u16v whole[TILE_BLOCKS] = {0}, high[TILE_BLOCKS] = {0};
-        uint32_t total = 0;
-        if (valued) {
-            for (; event < end && total + (*event & 255) <= 256; event++) {
-                const u16v *row = (const u16v *)weights + (size_t)(*event >> 8) * blocks;
-                u16v value = (u16v){0} + (uint16_t)(*event & 255);
-                total += *event & 255;
-                UNROLL for (int i = 0; i < blocks; i++) {
-                    u16v words = in_register(row[i]);
-                    whole[i] += words * value;
-                    high[i] += high_bytes_times(words, value);
-                }
-            }
-        } else {
-            total = smaller(end - event, 256);
-            for (const uint32_t *stop = event + total; event < stop; event++) {
-                const u16v *row = (const u16v *)(weights + *event);
-                UNROLL for (int i = 0; i < blocks; i++) {
-                    u16v words = in_register(row[i]);
-                    whole[i] += words;
-                    high[i] += high_bytes(words);
-                }
-            }
-        }
+        tile_sums own = {0};
+        event = valued ? add_values(blocks, weights, event, end, &own)
+                       : add_spikes(blocks, weights, event, end, &own);
+        const int j = valued && IN_TWOS ? 2 : 1, k = 3 - j;
         UNROLL for (int i = 0; i < blocks; i++) {
-            /* Each low byte was packed as its weight plus 128. */
-            u16v low = whole[i] - (high[i] << 8) - (uint16_t)(128 * total);
-            sums[4 * i + 0] = start[4 * i + 0] + low_words(low);
-            sums[4 * i + 1] = start[4 * i + 1] + low_words(high[i]);
-            sums[4 * i + 2] = start[4 * i + 2] + high_words(low);
-            sums[4 * i + 3] = start[4 * i + 3] + high_words(high[i]);
+            sums[4 * i + 0] = start[4 * i + 0] + low_words(own.low[i]);
+            sums[4 * i + j] = start[4 * i + j] + low_words(own.high[i]);
+            sums[4 * i + k] = start[4 * i + k] + high_words(own.low[i]);
+            sums[4 * i + 3] = start[4 * i + 3] + high_words(own.high[i]);
         }
         start = sums;
     } while (event < end);

@@ -35,9 +35,10 @@ static bool events_are_cheaper(const job *work) {
     const operation *op = work->op;
     size_t blocks = divide_up(op->result.channels, VECTOR_BYTES);
     /* A value costs a multiplication, and large ones empty the accumulators more often. */
-    float per_event = op->peak == 1 ? 1 : 1.2f + op->peak / 64.0f;
+    float per_event = op->peak == 1 ? 1 : (IN_TWOS ? 0.8f : 1.2f) + op->peak / 64.0f;
+    float overhead = op->peak > 1 && IN_TWOS ? 1.3f : 0.5f;
     float listing = 10.0f * divide_up(op->source.channels, 64) * op->down * op->across;
-    float events = event_density(work) * window_size(op) * (blocks * per_event + 0.5f) +
+    float events = event_density(work) * window_size(op) * (blocks * per_event + overhead) +
                    plane_count(work->frames) * (listing + 20 * op->tiles);
     const float dot = op->run > 1 ? DOT_COST * (0.5f + 0.5f / op->run) : DOT_COST;
     return events < dot * depth_of(op->result) * op->rows * groups_of(op) * work->frames;
