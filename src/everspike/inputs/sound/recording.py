@@ -56,7 +56,9 @@ class Recording:
         """In constant memory. Words are told from silence by level, so the scale must be right."""
         self._extremes = None
         for block in chain(self._held, self._unread):
-            if (peak := np.abs(block).max(initial=0)) > _LOUDEST_FLOAT:
+            # The energy is quicker to find than the peak, and clears most short blocks.
+            loud = block.dot(block) > _LOUDEST_FLOAT**2
+            if loud and (peak := np.abs(block).max()) > _LOUDEST_FLOAT:
                 raise InputError(
                     f"{self.name}: samples reach {peak:.0f}, but floats have a full scale of 1: "
                     "divide int16 values by 32768, or pass them as int16"

@@ -12,6 +12,8 @@ MAX_RATE = 768_000
 MAX_CHANNELS = 64
 
 _BLOCK_VALUES = 1 << 17
+_UNITS = {size: np.array(0.5 ** (8 * size - 1), np.float32) for size in (2, 4)}
+"""Of integer samples, by their bytes. NumPy multiplies by an array sooner than by a number."""
 _MIXES_PER_SECOND = 50
 _OPPOSED = -0.5  # Channels that correlate less than this are wired against each other.
 
@@ -69,7 +71,7 @@ def _scaled(chunks: Iterable[object], name: object) -> Iterator[Chunk]:
                 faint += 0 if loud else np.count_nonzero(part & 0xFF) * len(part) / part.size / rate
                 _check_int32(name, faint > 1 and not loud)
             if part.dtype.kind == "i":
-                yield np.multiply(part, 0.5 ** (8 * part.itemsize - 1), dtype=np.float32), rate
+                yield part.astype(np.float32) * _UNITS[part.itemsize], rate
             elif not float(np.abs(part).max()) <= 2**31:
                 raise InputError(f"{name}: has samples that are NaN, infinite or out of range")
             else:
