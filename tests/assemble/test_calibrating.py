@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from everspike.assemble import heads
-from everspike.assemble.calibrating import Aim, fit
+from everspike.assemble.calibrating import Aim, fit, from_held_out
 from everspike.assemble.validation import threshold_for
 from everspike.bank import Bank, Lessons, digest
 from everspike.errors import InputError
 from everspike.graph import Readout
+from everspike.inputs import ImageFormat, SoundFormat
 
 SIZE = 96
 ONES = np.ones(SIZE, np.float32)
@@ -119,3 +120,15 @@ def test_a_rate_that_so_few_samples_cannot_show_is_refused():
     assert (
         fit(world.bank(world.things(1), world.things(4), flat=True), RAW, Aim())[1].negatives == 20
     )
+
+
+def test_only_photos_expect_new_classes_to_be_noisier():
+    world = World(0)
+    bank = world.bank(things := world.things(4))
+    features = np.concatenate([world.samples(thing, 10) for thing in things])
+    columns = np.repeat(range(4), 10)
+    means = bank.head(np.array([bank[name].total() / 5 for name in bank.names]))
+    scatter = np.square(bank.head(features) - means[columns]).mean() / np.square(means).mean()
+    forms = ImageFormat(32, 32), ImageFormat(32, 32, plain=True), SoundFormat()
+    found = [from_held_out(form, bank, features, columns).noise for form in forms]
+    assert found == pytest.approx([1.7 * scatter, scatter, scatter])

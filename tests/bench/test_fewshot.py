@@ -14,7 +14,7 @@ from everspike.bench.fewshot.comparison import PAIRINGS, Terms
 from everspike.bench.fewshot.gain import Duel
 from everspike.bench.report import read
 from everspike.training import loop, methods
-from everspike.training.methods import alade, bidist, cec, ranpac, warp
+from everspike.training.methods import alade, bidist, cec, ranpac, teen, warp
 
 OPTIONS = "--backbone", "tiny", "--epochs", 8, "--draws", 2
 MARKUP = "<script>$x^$"
@@ -69,6 +69,19 @@ def test_a_gain_comes_from_base_training_data_alone(data, out, tmp_path):
         read(each / "result.json")["methods"]["whitened"] for each in (out, tmp_path / "out")
     )
     assert ours["validation"] == theirs["validation"] and ours["increments"] != theirs["increments"]
+
+
+def test_the_pace_that_validates_best_is_the_one_that_is_tested(data, out, tmp_path, monkeypatch):
+    def prototypes(self, means):
+        return means if self.pace == 0.1 else -means
+
+    monkeypatch.setattr(teen.METHOD, "paces", (1, 0.1, 0.01))
+    monkeypatch.setattr(teen.METHOD, "prototypes", prototypes)
+    bench(data, tmp_path, *OPTIONS, "--method", "teen")
+    found = read(tmp_path / "result.json")["methods"]["teen"]
+    means = read(out / "result.json")["methods"]["means"]
+    assert found["validation"]["pace"] == 0.1
+    assert found["increments"][-1]["accuracy"] == means["increments"][-1]["accuracy"]
 
 
 def test_a_gain_lifts_new_classes_whatever_the_sign_of_the_scores():

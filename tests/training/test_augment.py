@@ -47,3 +47,14 @@ def test_a_variant_is_the_exact_turn_or_reversal_of_every_frame(variants, expect
     assert len(numbers.unique()) == change.variant_count
     for before, after, number in zip(frames, changed, numbers.tolist(), strict=True):
         torch.testing.assert_close(after, expected(before, number), atol=1e-3, rtol=0)
+
+
+def test_a_crop_is_any_window_of_three_quarters_of_each_side():
+    frames = torch.arange(32 * 64.0).reshape(1, 1, 32, 64, 1).expand(600, -1, -1, -1, -1) / 10
+    changes = augment.Augmentation((0, 0), hole=0.5).cropping((1, 32, 64, 1))
+    crops, _ = changes(frames, np.random.default_rng(0))
+    rows, columns = np.divmod(np.rint(10 * crops[:, 0, 0, 0, 0].numpy()).astype(int), 64)
+    assert (set(rows), set(columns)) == (set(range(9)), set(range(17)))
+    for crop, row, column in zip(crops[:20], rows, columns, strict=False):
+        wanted = frames[0, :, row : row + 24, column : column + 48]
+        torch.testing.assert_close(crop, wanted, atol=0.01, rtol=0)

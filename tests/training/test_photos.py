@@ -16,10 +16,10 @@ from everspike.training.optimizers import WHITENING_FLOOR, Muon
 PHOTO = ImageFormat(32, 32)
 
 
-def photos(label, takes):
+def photos(label, takes, side=16):
     """Coloured gradients, which are noisy and the same either way round."""
     colours = np.random.default_rng(label).uniform(40, 215, (2, 3))
-    ramp = np.linspace(*colours, 16)[:, None].repeat(16, 1)
+    ramp = np.linspace(*colours, side)[:, None].repeat(side, 1)
     noises = (np.random.default_rng([label, take]).normal(0, 12, ramp.shape) for take in takes)
     return [np.clip(ramp + noise, 0, 255).astype(np.uint8) for noise in noises]
 
@@ -77,6 +77,36 @@ def test_a_network_that_saw_mirror_images_learns_the_same_from_either(tmp_path):
     scores = model.scores(photos(7, range(10, 15)))
     np.testing.assert_array_equal(scores[:, -1], scores[:, -2])
     assert (scores.argmax(1) >= 4).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "side", "sides"),
+    [
+        ({}, 32, [24] * 4 + [32]),
+        ({"mirror": False}, 32, [32] * 5),
+        ({"optimizer": "adam"}, 32, [32] * 5),
+        ({}, 16, [16] * 5),
+    ],
+)
+def test_photos_of_things_start_as_crops(tmp_path, monkeypatch, settings, side, sides):
+    def watched(objective, optimizers, activity, *others, learn_batch=loop.learn_batch):
+        seen.append(activity.shape[2])
+        return learn_batch(objective, optimizers, activity, *others)
+
+    monkeypatch.setattr(loop, "learn_batch", watched)
+    classes, seen = {str(label): photos(label, range(8), side) for label in range(2)}, []
+    recipe = Recipe(backbone="tiny", epochs=5, size=side, **{"mirror": True, **settings})
+    train(classes, tmp_path / "first.espk", recipe)
+    train(classes, tmp_path / "second.espk", recipe, start=tmp_path / "first.espk")
+    assert seen == sides + [side] * 5
+
+
+def test_every_cell_of_the_grid_gets_the_mean_of_a_crop():
+    backbone = Backbone("tiny", (32, 32, 3), Neuron(burst=4), 1)
+    spikes = backbone.spikes(torch.rand(1, 5, 24, 24, 3))
+    assert spikes[-1].shape == (1, 5, 3, 3, 128)
+    even = spikes[-1].mean((2, 3), keepdim=True).expand(-1, -1, 4, 4, -1)
+    torch.testing.assert_close(backbone.last(spikes), backbone.last([*spikes[:-1], even]))
 
 
 def test_bursts_start_as_a_burst_network_does_and_leave_lif_neurons():

@@ -64,15 +64,19 @@ def known(methods: Sequence[Mapping[str, Any]]) -> Table:
 def gains(methods: Sequence[Mapping[str, Any]]) -> Table:
     keys = "accuracy", "harmonic_mean"
     with_gain = (f"{title}, with it" for title in ACCURACIES.values())
-    rows = [["Method", *map(ACCURACIES.__getitem__, keys), "Gain", *with_gain]]
+    rows = [["Method", "Epochs", "Before", *map(ACCURACIES.__getitem__, keys), "Gain", *with_gain]]
     for method in methods:
-        plain, gain = method["increments"][-1], method["validation"]["gain"]
-        before = (spread(plain[key]) for key in keys)
-        rows.append([method["title"], *before, f"{gain:.3f}", *accuracies(method["gained"])])
+        first, *_, plain = method["increments"]
+        gain, pace = method["validation"]["gain"], method["validation"].get("pace", 1)
+        title = method["title"] + f", at {pace:g} times its rate" * (pace != 1)
+        start = title, f"{method['training']['epochs']:.1f}", spread(first["accuracy"])
+        without = (spread(plain[key]) for key in keys)
+        rows.append([*start, *without, f"{gain:.3f}", *accuracies(method["gained"])])
     note = (
         "After the last increment. The gain lifts the scores of new classes. Each method's is the "
         "one with the best harmonic mean on held-out base classes, with a network trained without "
-        "them. It comes on top of any gain of the method's own."
+        "them, and so is the rate of a method that goes on training. The gain comes on top of any "
+        "that the method has itself."
     )
     return Table("With a validated gain", rows, f"{SPREAD} {note} {neurons(methods)}")
 
