@@ -57,7 +57,7 @@ def test_words_are_taught_and_then_heard(board, tmp_path):
     hiss = np.random.default_rng(0).normal(0, 900, 22_000).astype(np.int16)
     hiss[3000:][: len(said(2, 3)[0])] += said(2, 3)[0] // 2
     taught["word 2"].append((hiss, 16_000))
-    assert (LATE.views(noisy := LATE.prepare((hiss, 16_000)))[0] != noisy).mean() > 0.3
+    assert (LATE.cleaned(noisy := LATE.prepare((hiss, 16_000)))[0] != noisy).mean() > 0.3
     queries = [said(word, 5) for word in range(4)]
     talk = np.concatenate([said(word, 6)[0] for word in (1, 3, 0)])
     silence, endless = np.ones(8000, np.int16), np.tile(talk, 2)

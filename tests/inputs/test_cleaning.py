@@ -28,7 +28,7 @@ def test_a_floor_worked_by_hand():
 def test_a_noisy_example_comes_nearer_to_the_clean_one(form, seed):
     clean = form.prepare((word(), 16_000)).astype(int)
     noisy = form.prepare(hissing(word(), 0.03, seed))
-    (cleaned,) = form.views(noisy)
+    cleaned, _ = form.cleaned(noisy)
     assert np.abs(cleaned - clean).mean() < 0.3 * np.abs(noisy - clean).mean()
     assert (cleaned[clean > 230] == noisy[clean > 230]).mean() > 0.95
 
@@ -45,7 +45,19 @@ def test_a_noisy_example_comes_nearer_to_the_clean_one(form, seed):
 )
 def test_what_has_no_noise_or_is_steady_itself_stays(sample):
     picture = LATE.prepare(sample)
-    np.testing.assert_array_equal(LATE.views(picture)[0], picture)
+    np.testing.assert_array_equal(LATE.cleaned(picture)[0], picture)
+
+
+def test_a_starter_hears_an_example_earlier_later_and_under_a_hiss():
+    picture = LATE.prepare((word(), 16_000))
+    earlier, later, covered = LATE.views(picture)
+    margin = [(0, 0), (0, 0), (2, 2), (0, 0)]
+    np.testing.assert_array_equal(earlier, np.pad(picture, margin)[:, :, 4:])
+    np.testing.assert_array_equal(later, np.pad(picture, margin)[:, :, :-4])
+    level = 255 - 29 * 255 // LATE.range_db
+    assert set(covered[picture < level - 6]) == set(range(level - 6, level + 7))
+    assert (covered == picture)[picture > level + 6].all()
+    assert len(CENTRED.views(CENTRED.prepare((word(), 16_000)))) == 1
 
 
 def test_a_class_in_loud_noise_is_refused_if_it_would_harm_others(caplog):

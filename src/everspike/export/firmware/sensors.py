@@ -66,7 +66,7 @@ def _(form: SoundFormat, constants: Constants) -> Sensor:
     samples = (3 * form.length - 1) // 2
     frames = max((samples + form.window) // form.hop, form.width + form.window // form.hop) + 1
     floats = 3 * form.window + 4 + frames * (form.bands + 2)
-    parts = "spectrum", "hearing", "clip", "cleaning", "peaks"
+    parts = "spectrum", "hearing", "clip", "cleaning", "views", "peaks"
     core = (f"inputs/sound/c/{name}.c" for name in parts)
     return Sensor(
         ("export/firmware/library/sound_input.c", *core),

@@ -25,6 +25,7 @@ from everspike.inputs.sound.tables import LULL, Tables, make_tables
 RATE = 16_000
 MAX_CLIP_SECONDS = 5
 LONG_CLIPS = 4
+VIEWS = 3
 LOUD_NOISE_DB = 26
 """Below a picture's loudest cell. White noise lies there when a clip is about 4 dB above it."""
 
@@ -125,11 +126,20 @@ class SoundFormat(StreamingFrontEnd):
         return map(self._placed, self.takes(sample))
 
     def views(self, frames: np.ndarray) -> list[np.ndarray]:
-        """A word without the steady noise around it."""
-        return [self._cleaned(frames)[0]]
+        """A word without the steady noise around it. A starter, whose words have a `tail`, hears it
+        in three ways. Beside base classes, which have no such views, those would be unfair."""
+        pictures = self.cleaned(frames)[0][None]
+        if self.tail:
+            _core.views(self.core, pictures := pictures.repeat(VIEWS, 0))
+        return [*pictures]
+
+    def cleaned(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
+        """Without steady noise, and the decibels by which that lay below the loudest cell, or 0."""
+        picture = frames.copy()
+        return picture, 0 if self.continuous else _core.clean(self.core, picture)
 
     def doubt(self, frames: np.ndarray) -> str | None:
-        if 0 < self._cleaned(frames)[1] < LOUD_NOISE_DB:
+        if 0 < self.cleaned(frames)[1] < LOUD_NOISE_DB:
             return "steady noise hides much of the sound"
         return None
 
@@ -222,11 +232,6 @@ class SoundFormat(StreamingFrontEnd):
                 start = (min(first, lull) * 2 + end - first - self.length) // 2
                 start = centring.centred_start(samples, start, self.length, self.rate)
         return self.picture(centring.excerpt(samples, start, self.length))
-
-    def _cleaned(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
-        """With the decibels by which the noise lay below the loudest cell, or 0 for none."""
-        picture = frames.copy()
-        return picture, 0 if self.continuous else _core.clean(self.core, picture)
 
     def _filled(self, samples: np.ndarray) -> np.ndarray:
         """Only a continuous sound can arrive shorter than a clip; it is continued by mirroring."""

@@ -86,7 +86,7 @@ class Scenes:
         labels[empty], real[empty] = NOTHING, False
         pictures = self._pictures(words, empty, mix)
         for row in np.flatnonzero(self._chance(size, CLEANED)):
-            (pictures[row],) = FORMAT.views(pictures[row])
+            pictures[row] = FORMAT.cleaned(pictures[row])[0]
         return Batch(pictures, labels, real)
 
     def _placed(self, name: str, rows: np.ndarray, mix: Mix) -> _Words:

@@ -31,14 +31,23 @@ everspike_status es_input_frames(everspike *model) {
     return heard && es_clip_picture(&own->ear, model->frames) ? EVERSPIKE_OK : EVERSPIKE_NO_SAMPLE;
 }
 
-/* The word without its steady noise. The picture is then drawn again, as its digest needs. */
+/* Each view spoils the picture, so it is drawn again, and last as its digest needs. */
 void es_input_views(everspike *model) {
     uint8_t floor[ES_MOST_BANDS];
-    if (!es_noise_floor(&es_input, model->frames, floor)) return;
-    es_clean(&es_input, floor, model->frames);
+    const bool noisy = es_noise_floor(&es_input, model->frames, floor);
+    const int32_t views = es_input.tail ? ES_VIEWS : 1;
+    if (!noisy && views == 1) return;
     memset(model->features, 0, sizeof model->features);
-    es_add_features(model);
-    es_clip_picture(&model->sensor.ear, model->frames);
+    for (int32_t view = 0; view < views; view++) {
+        if (noisy) es_clean(&es_input, floor, model->frames);
+        if (views > 1) es_view(&es_input, view, model->frames);
+        es_add_features(model);
+        es_clip_picture(&model->sensor.ear, model->frames);
+    }
+    for (size_t i = 0; i < EVERSPIKE_FEATURES; i++) {
+        const int64_t sum = model->features[i];
+        model->features[i] = (sum + (sum < 0 ? -1 : 1) * (views / 2)) / views;
+    }
 }
 
 /* With `ended`, there is no window, and the last peak need wait no longer. */

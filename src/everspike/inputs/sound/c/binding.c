@@ -147,6 +147,17 @@ static PyObject *clip(PyObject *module, PyObject *args) {
     return result;
 }
 
+static PyObject *views(PyObject *module, PyObject *args) {
+    es_sound *sound;
+    Py_buffer pictures;
+    if (!PyArg_ParseTuple(args, "O&w*", to_sound, &sound, &pictures)) return NULL;
+    const bool fits = check(pictures.len == ES_VIEWS * cells(sound));
+    for (int32_t view = 0; fits && view < ES_VIEWS; view++)
+        es_view(sound, view, (uint8_t *)pictures.buf + view * cells(sound));
+    PyBuffer_Release(&pictures);
+    return fits ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *clean(PyObject *module, PyObject *args) {
     es_sound *sound;
     Py_buffer picture;
@@ -210,7 +221,8 @@ static PyObject *offer(PyObject *module, PyObject *args) {
 static PyMethodDef methods[] = {
     {"pack", pack, METH_VARARGS}, {"spread", spread, METH_VARARGS}, {"clip", clip, METH_VARARGS},
     {"start", start, METH_O},     {"hear", hear, METH_VARARGS},     {"offer", offer, METH_VARARGS},
-    {"energies", energies, METH_VARARGS}, {"clean", clean, METH_VARARGS}, {NULL},
+    {"energies", energies, METH_VARARGS}, {"clean", clean, METH_VARARGS},
+    {"views", views, METH_VARARGS},       {NULL},
 };
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", NULL, 0, methods};

@@ -92,6 +92,10 @@ bool es_clip_picture(es_hearing *ear, uint8_t *picture);
 int32_t es_noise_floor(const es_sound *sound, const uint8_t *picture, uint8_t *floor);
 void es_clean(const es_sound *sound, const uint8_t *floor, uint8_t *picture);
 
+#define ES_VIEWS 3
+/* Turn an example's picture into one of those whose mean features its class stores. */
+void es_view(const es_sound *sound, int32_t view, uint8_t *picture);
+
 /* The model's answer for one window. */
 typedef struct {
     int32_t label;
