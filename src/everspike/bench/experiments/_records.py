@@ -6,21 +6,16 @@ from typing import Any
 import numpy as np
 
 from everspike import Model
-from everspike.assemble.extractor import batches
-from everspike.bank import Bank, Records, digest
+from everspike.bank import Bank, Records
 
 Set = Mapping[str, Records]
 """Records by class name."""
 
 
-def extract(model: Model, classes: Mapping[str, Sequence[Any]]) -> Set:
-    found: dict[str, dict[bytes, np.ndarray]] = {name: {} for name in classes}
-    for name, samples in classes.items():
-        for batch in batches(map(model.state.format.prepare, samples)):
-            found[name].update(
-                zip(map(digest, batch), model.extractor.features(batch), strict=True)
-            )
-    return found
+def extract(model: Model, classes: Mapping[str, Sequence[Any]], taught: bool = False) -> Set:
+    """`taught` samples have the mean features of their views, as in `learn`."""
+    prepare, records = model.state.format.prepare, model.extractor.records
+    return {name: records(map(prepare, samples), taught) for name, samples in classes.items()}
 
 
 def drawn(pool: Set, names: Iterable[str], shots: int, random: np.random.Generator) -> Set:

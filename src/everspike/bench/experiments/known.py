@@ -40,15 +40,16 @@ def measure(
         raise InputError(f"{data}: needs over {taught + negatives} classes")
 
     @cache
-    def extracted() -> tuple[Set, Set]:
-        records = _records.extract(start, pool)
-        return records, records if test == pool else _records.extract(start, test)
+    def extracted() -> tuple[Set, Set, Set]:
+        examples, records = (_records.extract(start, pool, views) for views in (True, False))
+        return examples, records, records if test == pool else _records.extract(start, test)
 
     def trial(draw: int, network: str) -> Result:
-        (shown, asked), random = extracted(), np.random.default_rng(draw)
+        (examples, shown, asked), random = extracted(), np.random.default_rng(draw)
         names = np.split(random.permutation(sorted(pool)), [taught, taught + negatives])
         ours, theirs, unseen = (each.tolist() for each in names)
-        shots, others = (_records.drawn(shown, each, SHOTS, random) for each in (ours, theirs))
+        shots = _records.drawn(examples, ours, SHOTS, random)
+        others = _records.drawn(shown, theirs, SHOTS, random)
         fresh = {n: {m: row for m, row in asked[n].items() if m not in shots[n]} for n in ours}
         (rows, truths), strangers = _records.flat(fresh, ours), _records.flat(asked, unseen)[0]
         loose = {"": {mark: row for group in others.values() for mark, row in group.items()}}

@@ -92,7 +92,7 @@ class _Trials:
             )
             fitted = pretrained.convert(self.files(0), path, name, settings, force=True)
             start = _records.holding(fitted, Bank(heads.plain(fitted.state.network.readout)))
-        return start, _records.extract(start, self.pool), _records.extract(start, self.test)
+        return start, _records.extract(start, self.pool, True), _records.extract(start, self.test)
 
     def shots(self, pool: Set, draw: int, count: int = SHOTS) -> Set:
         return _records.drawn(pool, pool, count, np.random.default_rng(draw))
