@@ -106,7 +106,7 @@ def calibrate(
         scores = [each.score for windows, _ in heard for each in classify(windows)]
         return np.array(scores), sum(seconds for _, seconds in heard) / 3600
 
-    return fit(bank, state.network.readout, aim, triggers)
+    return fit(bank, state.network.readout, aim, triggers, form.flattery)
 
 
 def fit(
@@ -114,6 +114,7 @@ def fit(
     readout: Readout,
     aim: Aim,
     triggers: Callable[[Bank], tuple[np.ndarray, float]] | None = None,
+    flattery: float = 1,
 ) -> tuple[Bank, Outlook]:
     """From the bank's own records. A given threshold is for today's scores, so the head stays.
 
@@ -121,6 +122,7 @@ def fit(
     """
     threshold, hours, loosest = aim.threshold, None, None
     fitted, found = refit(bank, readout, keep_head=threshold is not None)
+    found = found.sobered(flattery)
     strangers = found.strangers
     if aim.per_hour is not None and triggers is not None:
         scores, hours = triggers(fitted)

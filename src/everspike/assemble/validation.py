@@ -46,6 +46,11 @@ class Validation:
     def strangers(self) -> np.ndarray:
         return self.negatives if len(self.negatives) else self.stand_ins
 
+    def sobered(self, flattery: float) -> "Validation":
+        """As if the examples had been asked as plain samples, like the negatives."""
+        hits = np.where(self.hits == WRONG, self.hits, self.hits / flattery)
+        return Validation(hits, self.negatives, self.stand_ins / flattery)
+
     def loosest(self, rate: float) -> float:
         return threshold_for(self.strangers, rate * len(self.strangers))
 

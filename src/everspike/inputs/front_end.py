@@ -54,6 +54,11 @@ class FrontEnd(ABC):
         """A taught example is stored as the mean of these views' features."""
         return [frames]
 
+    @property
+    def flattery(self) -> float:
+        """How many times as high a stored example scores as the sample that it came from."""
+        return 1
+
     def doubt(self, frames: np.ndarray) -> str | None:
         """Why this would make a poor example, if it would."""
         return None
