@@ -125,10 +125,10 @@ def test_a_rate_that_so_few_samples_cannot_show_is_refused():
 def test_examples_that_flatter_lower_the_threshold_that_they_set():
     world = World(0)
     bank = world.bank(world.things(8))
-    plain, sober = (fit(bank, READOUT, Aim(), flattery=each)[1] for each in (1, 1.25))
+    plain, sober = (fit(bank, RAW, Aim(), flattery=each)[1] for each in (1, 1.25))
     assert sober.threshold == pytest.approx(plain.threshold / 1.25)
     assert sober.hit_rate == plain.hit_rate
-    given = fit(bank, READOUT, Aim(threshold=plain.threshold), flattery=1.25)[1]
+    given = fit(bank, RAW, Aim(threshold=plain.threshold), flattery=1.25)[1]
     assert given.hit_rate < plain.hit_rate
 
 
