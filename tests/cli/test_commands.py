@@ -44,7 +44,7 @@ def test_learn_predict_evaluate_info_and_forget(model_file, new):
     assert f"{right:.1%}" in succeed("evaluate", model_file, new)
     card = json.loads(succeed("info", model_file, "--json"))
     assert card["classes"] == [f"shape {shape}" for shape in range(5)]
-    assert (card["method"], card["format_version"]) == ("whitened", 4)
+    assert (card["method"], card["format_version"]) == ("whitened", 5)
     assert "shape 4 (5)" in succeed("info", model_file)
     assert "Skipped 10 repeats" in everspike("learn", model_file, new).err
     succeed("forget", model_file, "shape 3", "shape 4")

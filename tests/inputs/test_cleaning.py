@@ -48,7 +48,7 @@ def test_what_has_no_noise_or_is_steady_itself_stays(sample):
     np.testing.assert_array_equal(LATE.cleaned(picture)[0], picture)
 
 
-def test_a_starter_hears_an_example_earlier_later_and_under_a_hiss():
+def test_a_varied_example_is_heard_earlier_later_and_under_a_hiss():
     picture = LATE.prepare((word(), 16_000))
     earlier, later, covered = LATE.views(picture)
     margin = [(0, 0), (0, 0), (2, 2), (0, 0)]

@@ -28,12 +28,12 @@ def test_the_file_is_plain_safetensors_with_the_documented_checksum(model_file):
         assert file.get_tensor("network/0/weight").dtype == np.int8
     blanked = model_file.read_bytes().replace(metadata["checksum"].encode(), b"0" * 64)
     assert hashlib.sha256(blanked).hexdigest() == metadata["checksum"]
-    assert metadata["format_version"] == 4
+    assert metadata["format_version"] == 5
 
 
 RELEASED = [
     (version, name, expected)
-    for version in (1, 2, 3, 4)
+    for version in (1, 2, 3, 4, 5)
     for name, expected in json.loads(
         (FIXTURES / f"format-{version}/expected.json").read_text("utf-8")
     ).items()
@@ -62,9 +62,15 @@ def test_files_of_every_released_format_open_whole(version, name, expected, tmp_
         np.testing.assert_array_equal(again.scores([probe])[:, 1:], scores)
 
 
-def test_a_model_of_format_3_keeps_the_identity_that_its_devices_hold():
-    identity = everspike.load(FIXTURES / "format-3/sound.espk").state.identity
-    assert identity == "53523aeef46cd39d2cfb7a6aa00fe45200e689d244a5a65846bc6bcc1510039b"
+@pytest.mark.parametrize(
+    ("version", "identity"),
+    [
+        (3, "53523aeef46cd39d2cfb7a6aa00fe45200e689d244a5a65846bc6bcc1510039b"),
+        (4, "2641c212b1a9a1cedf69ca93ff4765752bbfae0086ceb446abf68fea800412a0"),
+    ],
+)
+def test_a_released_model_keeps_the_identity_that_its_devices_hold(version, identity):
+    assert everspike.load(FIXTURES / f"format-{version}/sound.espk").state.identity == identity
 
 
 def test_every_flipped_byte_and_every_cut_is_detected():

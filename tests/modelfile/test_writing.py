@@ -44,7 +44,7 @@ def test_an_output_that_exists_needs_force(writers, model_file, tmp_path):
         assert "photo.png: already exists; use --force" in refusal(*command, "-o", photo)
         assert photo.read_bytes() == b"a photo"
         succeed(*command, "-o", photo, "--force")
-        assert load(photo).format_version == 4
+        assert load(photo).format_version == 5
     assert model_file.read_bytes() == original
 
 

@@ -6,7 +6,7 @@ from everspike.inputs.sound import SoundFormat
 
 CENTRED = SoundFormat(length=15_962, hop=326)
 ENDED = SoundFormat(32, 80, 25_792, 512, range_db=64, hop=320, tail=9)
-LATE = SoundFormat(32, 80, 25_792, 512, range_db=64, hop=320, tail=3, centre=20)
+LATE = SoundFormat(32, 80, 25_792, 512, range_db=64, hop=320, tail=3, centre=20, varied=True)
 
 
 def word(rate=16_000, before=0.2, after=0.3):

@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from everspike.errors import ModelError
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_BYTES = 1 << 30
 MAX_HEADER_BYTES = 100_000_000
 """The limit of safetensors."""

@@ -92,8 +92,9 @@ class State:
     def identity(self) -> str:
         """A hash of all that decides a sample's features. Records hold wherever it is the same."""
         graph, arrays = self.network.to_file()
-        # Format 3 had no centre, and devices hold the identities that it gave.
-        form = dict(each for each in asdict(self.format).items() if each != ("centre", 0))
+        # Earlier formats lacked these fields, and devices hold the identities that they gave.
+        unused = ("centre", 0), ("varied", False)
+        form = dict(each for each in asdict(self.format).items() if each not in unused)
         parts = self.format.kind, form, asdict(self.encoder), self.bank.method.name
         found = hashlib.sha256(json.dumps([*parts, graph], sort_keys=True).encode())
         for name in sorted(arrays):

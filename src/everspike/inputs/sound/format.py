@@ -58,6 +58,9 @@ class SoundFormat(StreamingFrontEnd):
     """Frames between the windows of a stream."""
     centre: int = 0
     """The fewest that follow its middle. If this and `tail` are 0, it lies in the clip's middle."""
+    varied: bool = False
+    """Whether an example is taught in three views. That takes three passes, and would be unfair to
+    base classes, which have none."""
 
     def __post_init__(self) -> None:
         check_integer("sound bands", self.bands, 1, 128)
@@ -69,6 +72,7 @@ class SoundFormat(StreamingFrontEnd):
         check_integer("sound low_hz", self.low_hz, 0, self.high_hz // 2)
         check_integer("sound range_db", self.range_db, 10, 120)
         check_flag("sound continuous", self.continuous)
+        check_flag("sound varied", self.varied)
         check_integer("sound hop", self.hop, 0, 0 if self.continuous else self.window)
         check_integer("sound tail", self.tail, 0, self.width // 2 if self.hop else 0)
         check_integer("sound centre", self.centre, 0, self.width // 2 if self.hop else 0)
@@ -126,17 +130,16 @@ class SoundFormat(StreamingFrontEnd):
         return map(self._placed, self.takes(sample))
 
     def views(self, frames: np.ndarray) -> list[np.ndarray]:
-        """A word without the steady noise around it. A starter, whose words have a `tail`, hears it
-        in three ways. Beside base classes, which have no such views, those would be unfair."""
+        """A word without the steady noise around it: if `varied`, earlier, later and under a hiss."""
         pictures = self.cleaned(frames)[0][None]
-        if self.tail:
+        if self.varied:
             _core.views(self.core, pictures := pictures.repeat(VIEWS, 0))
         return [*pictures]
 
     @property
     def flattery(self) -> float:
         """The mean of the views is less noisy. Measured on validation speakers."""
-        return 1.05 if self.tail else 1
+        return 1.05 if self.varied else 1
 
     def cleaned(self, frames: np.ndarray) -> tuple[np.ndarray, int]:
         """Without steady noise, and the decibels by which that lay below the loudest cell, or 0."""

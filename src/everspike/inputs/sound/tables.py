@@ -30,6 +30,7 @@ class Tables(NamedTuple):
     wait: int
     hold: int
     repeat: int
+    varied: int
     taper: np.ndarray
     """float32: the Hann window, scaled so that a frame's powers sum to its mean square."""
     twiddles: np.ndarray
@@ -67,6 +68,7 @@ def make_tables(
     centre: int,
     tail: int,
     step: int,
+    varied: bool,
 ) -> Tables:
     hann = np.hanning(window + 1)[:-1]
     filters = mel_filters(bands, window, rate, low_hz, high_hz)
@@ -89,6 +91,7 @@ def make_tables(
         wait=wait,
         hold=hold,
         repeat=repeat,
+        varied=int(varied),
         taper=(hann / np.sqrt(2 * window * (hann @ hann))).astype(np.float32),
         twiddles=_twiddles(window // 2),
         weights=np.concatenate(weights).astype(np.float32),

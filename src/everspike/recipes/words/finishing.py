@@ -53,5 +53,7 @@ def finish(name: str, trained: WordNetwork, words: Heard, record: dict[str, Any]
     design = trained.design
     network = assemble.whitened(network, encoder, words, design.features, 1, design.shrinkage)
     typical = words.read(np.linspace(0, len(words.labels) - 1, _METERED).astype(int))
-    state = assemble.measured(FORMAT, encoder, network, typical, record)
+    # On a microcontroller, learning should take no longer than predicting.
+    form = replace(FORMAT, varied=name != "words-tiny")
+    state = assemble.measured(form, encoder, network, typical, record)
     return Model(state.with_bank(replace(state.bank, calibration=CALIBRATIONS[name])))

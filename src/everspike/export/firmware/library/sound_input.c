@@ -35,7 +35,7 @@ everspike_status es_input_frames(everspike *model) {
 void es_input_views(everspike *model) {
     uint8_t floor[ES_MOST_BANDS];
     const bool noisy = es_noise_floor(&es_input, model->frames, floor);
-    const int32_t views = es_input.tail ? ES_VIEWS : 1;
+    const int32_t views = es_input.varied ? ES_VIEWS : 1;
     if (!noisy && views == 1) return;
     memset(model->features, 0, sizeof model->features);
     for (int32_t view = 0; view < views; view++) {

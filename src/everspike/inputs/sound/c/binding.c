@@ -58,10 +58,10 @@ static PyObject *pack(PyObject *module, PyObject *args) {
     es_sound *s = &held->sound;
     Py_buffer *views = held->views;
     PyObject *capsule = NULL;
-    if (PyArg_ParseTuple(args, "iiiiiiiiiiiiiy*y*y*y*y*", &s->window, &s->hop, &s->bands, &s->width,
-                         &s->range_db, &s->voice_band, &s->centre, &s->tail, &s->lull, &s->step,
-                         &s->wait, &s->hold, &s->repeat, &views[TAPER], &views[TWIDDLES],
-                         &views[WEIGHTS], &views[ORDER], &views[SPANS])) {
+    if (PyArg_ParseTuple(args, "iiiiiiiiiiiiiiy*y*y*y*y*", &s->window, &s->hop, &s->bands,
+                         &s->width, &s->range_db, &s->voice_band, &s->centre, &s->tail, &s->lull,
+                         &s->step, &s->wait, &s->hold, &s->repeat, &s->varied, &views[TAPER],
+                         &views[TWIDDLES], &views[WEIGHTS], &views[ORDER], &views[SPANS])) {
         s->taper = views[TAPER].buf, s->twiddles = views[TWIDDLES].buf;
         s->weights = views[WEIGHTS].buf, s->order = views[ORDER].buf, s->spans = views[SPANS].buf;
         if (check(is_sound(s, views))) capsule = PyCapsule_New(held, SOUND, free_constants);

@@ -26,6 +26,7 @@ typedef struct {
     int32_t wait;         /* windows that a known peak waits for a better one */
     int32_t hold;         /* windows after a word in which only a better score counts */
     int32_t repeat;       /* windows after a word in which its label does not count */
+    int32_t varied;       /* 1 if an example is taught in ES_VIEWS views */
     const float *taper, *twiddles, *weights;
     const uint16_t *order, *spans;
 } es_sound;

@@ -1,4 +1,4 @@
-/* A starter learns an example as the mean of three pictures. Two move it, as a stream's windows do.
+/* A `varied` example is taught as the mean of three pictures. Two move it, as a stream's windows do.
  * In the third a hiss covers its faint parts, so that it holds its own in noise against a class
  * that was taught there. The settings were chosen on validation speakers. */
 #include <string.h>
