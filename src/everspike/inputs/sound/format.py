@@ -130,7 +130,7 @@ class SoundFormat(StreamingFrontEnd):
         return map(self._placed, self.takes(sample))
 
     def views(self, frames: np.ndarray) -> list[np.ndarray]:
-        """A word without the steady noise around it: if `varied`, earlier, later and under a hiss."""
+        """A word without its steady noise: if `varied`, earlier, later and under a hiss."""
         pictures = self.cleaned(frames)[0][None]
         if self.varied:
             _core.views(self.core, pictures := pictures.repeat(VIEWS, 0))
