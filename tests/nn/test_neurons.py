@@ -143,5 +143,6 @@ def test_no_voltage_passes_between_batches_or_networks():
 def test_vgg9_has_the_published_layers():
     backbone = Backbone("vgg9", (32, 32, 3), Neuron(), steps=4)
     assert [len(block.weight) for block in backbone.blocks] == [64, 64, 128, 128, 256, 256, 256]
-    assert [block.how.pool[0] for block in backbone.blocks] == [1, 2, 1, 2, 1, 1, 2]
+    assert [block.how.pool[0] for block in backbone.blocks] == [1, 2, 1, 2, 1, 1, 1]
+    assert backbone.pool == (2, 2)
     assert backbone.linear.weight.shape == (1024, 4096)

@@ -9,6 +9,7 @@ from everspike.training.methods import DEFAULT
 
 SETS = {
     "cifar100": "CIFAR-100",
+    "cifar100-20": "CIFAR-100, 20 minutes",
     "cifar100-lif": "CIFAR-100, LIF",
     "omniglot": "Omniglot",
     "keywords": "keywords",
@@ -52,14 +53,14 @@ def headline(results: Results) -> Table:
 
 
 def training(results: Results) -> Table:
-    rows = [["Data", "Backbone", "Batch", "Minutes", "Held out", "float32", "int8", "Commit"]]
+    rows = [["Data", "Backbone", "Batch", "Minutes", "Threads", "Held out", "float32", "int8"]]
     for title, result in results.items():
         record = result["methods"][DEFAULT]["training"]
         run = record["recipe"]["backbone"], record["recipe"]["batch_size"], round(record["minutes"])
         held = (f"{record[key]:.1%}" for key in ("held_out_float_accuracy", "held_out_accuracy"))
         samples = f"{record['held_out_samples']:,}"
-        rows.append([title, *map(str, run), samples, *held, result["commit"][:7]])
-    note = "Minutes are on the clock, on one thread, while other work shared the machine."
+        rows.append([title, *map(str, (*run, record["threads"])), samples, *held])
+    note = "Minutes are on the clock, while other work shared the machine."
     return Table("Training", rows, note)
 
 

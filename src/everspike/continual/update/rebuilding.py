@@ -135,7 +135,7 @@ def _calibrated(updated: Contender, rival: Contender, stock: Stock) -> Contender
     """
     held, earlier = Task.join([stock.new_held, stock.old_held]), rival.bank.calibration
     columns, features = stock.columns(held), updated.extractor.features(held.inputs.numpy())
-    found = calibrating.from_held_out(updated.format, updated.bank, features, columns)
+    found = calibrating.from_held_out(updated.extractor.format, updated.bank, features, columns)
     found = replace(
         earlier, noise=found.noise, known_score=found.known_score, base_hits=found.base_hits
     )
