@@ -282,7 +282,8 @@ def _packed(form: SoundFormat) -> tuple[Tables, Any]:
     given = {field.name: getattr(form, field.name) for field in fields(form)}
     del given["length"], given["continuous"]
     # Frames that are spread need no hop, but finding a word does.
-    constants = make_tables(**given | {"hop": form.hop or form.window // 2})
+    given["hop"] = form.hop or form.window // 2
+    constants = make_tables(**given)
     return constants, _core.pack(*constants)
 
 
