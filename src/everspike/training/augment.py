@@ -45,6 +45,8 @@ class Augmentation:
     border: str = "zeros"
     variants: str | None = None
     """Quarter "turns" or time "reversal", each a class of its own: more to tell apart."""
+    unturned: int = 1
+    """How many times as often as each other variant the first is drawn."""
     margin: tuple[int, int] = (0, 0)
     """The pixels that are cut from each edge in the end."""
 
@@ -68,7 +70,7 @@ class Augmentation:
     def __call__(self, frames: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Change float (sample, frame, height, width, channel). Also returns each one's variant."""
         count, steps, height, width, channels = frames.shape
-        variant = random.integers(self.variant_count, size=count)
+        variant = random.integers(1 - self.unturned, self.variant_count, count).clip(0)
         images = frames.permute(0, 1, 4, 2, 3).flatten(1, 2)
         maps = torch.from_numpy(self._maps(variant, height, width, random)).to(frames)
         grid = functional.affine_grid(maps, list(images.shape), align_corners=False)
@@ -110,7 +112,9 @@ class Augmentation:
         if self.variants == "reversal":
             scale[:, 0] *= 1 - 2 * variant
         if self.mirror:
-            scale[:, 0] *= random.choice([-1, 1], count)
+            # Mirroring after a turn would make a turn to the left look like one to the right.
+            side = random.choice([-1, 1], count)
+            scale[:, 0], angle = scale[:, 0] * side, angle * side
         cos, sin = np.cos(angle), np.sin(angle)
         linear = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) * scale[:, None, :]
         linear[:, :, 1] += linear[:, :, 0] * self.shear * random.uniform(-1, 1, (count, 1))

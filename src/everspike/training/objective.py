@@ -40,7 +40,7 @@ class Objective(nn.Module):
         self.classifier = nn.Linear(backbone.linear.out_features, classes, bias=False)
         self.teacher: Teacher | None = None
 
-    def suit_photos(self) -> None:
+    def suit_photos(self, classes: int) -> None:
         """A published loss stays as it is."""
 
     def forward(self, activity: Tensor, labels: Tensor) -> Tensor:

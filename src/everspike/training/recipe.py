@@ -24,6 +24,8 @@ USUAL_BACKBONE = "small"
 LARGER_BACKBONES = {"medium": 5_000, "large": 20_000}
 """With the fewest samples for each."""
 ENOUGH_EPOCHS = 15
+TURNING_EPOCHS = 40
+"""The fewest in which turned photos are worth their half of the time."""
 LEAST_CROPPED_SIDE = 32
 BATCH, LARGER_BATCH = 64, 128
 """Muon's step on a larger backbone takes as long as dozens of samples do."""
@@ -61,6 +63,8 @@ class Recipe:
     seed: int = 0
     size: int | None = None
     mirror: bool | None = None
+    variants: bool | None = None
+    """Whether turned or reversed samples may be classes of their own, if the method has them."""
     sensor: tuple[int, int] | None = None
     binning: str = "count"
     safa: SafaSettings = field(default_factory=SafaSettings)
@@ -136,18 +140,31 @@ class Recipe:
         steps = self.steps or (1 if one_step else 8 if self.encoder == "phase" else 4)
         return replace(recipe, steps=steps, gradient=neuron.gradient)
 
-    def sized(self, form: Format, samples: int, threads: int) -> Self:
-        """A settled recipe with its backbone and batch. Photos get the largest backbone that there
-        are samples and minutes enough for. Other data, and a run by epochs, get the usual one."""
-        chosen = self.backbone or USUAL_BACKBONE
-        if not self.backbone and not self.epochs and kinds.find(form.kind).takes_photos(form):
+    def sized(self, form: Format, samples: int, threads: int, fresh: bool = True) -> Self:
+        """A settled recipe with its backbone, batch and variants. Photos get the largest backbone
+        that there are samples and minutes enough for, and variants only in a long run from
+        scratch. Other data, and a run by epochs, get the usual backbone."""
+
+        def epochs(backbone: object) -> float:
+            plan = PLANS.get(str(backbone))
+            if self.epochs or plan is None or plan.shortcuts or plan.encoders:
+                return self.epochs or 0
             steps = 1 if self.starts_with_bursts(form) else self.dynamics()[1]
             budget = 60 * (self.minutes or DEFAULT_MINUTES) * threads * THREAD_SPEED
+            return budget / (samples * steps * chain_work(plan, form.shape[1:]))
+
+        chosen, photos = self.backbone or USUAL_BACKBONE, kinds.find(form.kind).takes_photos(form)
+        if photos and not self.backbone and not self.epochs:
             for name, fewest in LARGER_BACKBONES.items():
-                work = steps * chain_work(PLANS[name], form.shape[1:])
-                chosen = name if fewest <= samples <= budget / work / ENOUGH_EPOCHS else chosen
+                chosen = name if samples >= fewest and epochs(name) >= ENOUGH_EPOCHS else chosen
         batch_size = LARGER_BATCH if chosen in [*LARGER_BACKBONES] else BATCH
-        return replace(self, backbone=chosen, batch_size=self.batch_size or batch_size)
+        long = fresh and self.optimizer == "muon" and epochs(chosen) >= TURNING_EPOCHS
+        return replace(
+            self,
+            backbone=chosen,
+            batch_size=self.batch_size or batch_size,
+            variants=(long or not photos) if self.variants is None else self.variants,
+        )
 
     def starts_with_bursts(self, form: Format) -> bool:
         """Whether a settled recipe does, from scratch."""
@@ -175,16 +192,17 @@ class Recipe:
         wishes = kinds.Wishes(self.size, self.sensor, self.dynamics()[1], self.binning)
         return kinds.find(kind).fit([each for part in classes.values() for each in part], wishes)
 
-    def untrained(self, form: Format, outputs: int) -> Objective:
+    def untrained(self, form: Format, classes: int, variants: int = 1) -> Objective:
         """A settled recipe's backbone, with its classifier and loss."""
         design: Any = self.backbone or USUAL_BACKBONE
         if plugins.is_reference(design):
             design = plugins.resolve(design)
             if not (isinstance(design, Plan) or callable(design)):
                 raise InputError(f"'{self.backbone}' is no Plan, and no function that makes layers")
-        objective = self.objective(Backbone(design, form.shape[1:], *self.dynamics()), outputs)
+        backbone = Backbone(design, form.shape[1:], *self.dynamics())
+        objective = self.objective(backbone, classes * variants)
         if kinds.find(form.kind).takes_photos(form):
-            objective.suit_photos()
+            objective.suit_photos(classes)
         objective.scale = self.logit_scale or objective.scale
         return objective
 

@@ -112,7 +112,8 @@ def trained(job: Job, saved_at: Path, resume: bool, origin: Model | None = None)
     recipe = recipe.settled(kind)
     form = origin.state.format if origin else recipe.front_end(kind, classes)
     samples = sum(map(len, classes.values()))
-    recipe = recipe.sized(form, samples, GPU_THREADS if device.type == "cuda" else _threads())
+    threads = GPU_THREADS if device.type == "cuda" else _threads()
+    recipe = recipe.sized(form, samples, threads, fresh=origin is None)
     if not origin and (advice := kinds.find(kind).advice(form, [*map(len, classes.values())])):
         log.warning(advice)
     encoder = Encoder(recipe.encoder, recipe.dynamics()[1], recipe.seed)
@@ -181,13 +182,14 @@ class Run:
         if recipe.batch_size % processes.count():
             raise InputError(f"the batch size must divide among {processes.count()} processes")
         self.data, self.recipe, form = samples, recipe, samples.format
-        variants = recipe.objective.variants and len(samples.names) < ENOUGH_CLASSES
+        few = len(samples.names) < ENOUGH_CLASSES
+        variants = bool(recipe.variants) and recipe.objective.variants and few
         self.kind = kinds.find(form.kind)
         changes = self.kind.augmentation(form, samples.training, recipe.mirror, variants)
         samples = replace(samples, format=self.kind.taught_with(form, changes))
         self.feed = Feed(fed, changes, encoder, recipe.batch_size, device, recipe.objective.views)
         torch.manual_seed(recipe.seed)
-        self.objective = recipe.untrained(form, len(samples.names) * changes.variant_count)
+        self.objective = recipe.untrained(form, len(samples.names), changes.variant_count)
         backbone = self.objective.to(device).backbone
         if self.objective.spiking:
             lowering.check_neurons(backbone)

@@ -65,9 +65,11 @@ class Images(Kind):
     def augmentation(
         self, form: ImageFormat, samples: Samples | None, mirror: bool | None, variants: bool
     ) -> Augmentation:
-        """Unasked, only photos of things with no fixed side are mirrored."""
+        """Unasked, only photos of things with no fixed side are mirrored. Only mirrored photos are
+        also turned, and half of them stay upright."""
         if form.plain:
             return DRAWINGS.in_the_plane(form.shape, mirror, variants)
         if mirror is None:
             mirror = form.channels == 3 and samples is not None and faces_either_way(samples)
-        return replace(PHOTOS, mirror=mirror)
+        changes = PHOTOS.in_the_plane(form.shape, mirror, variants and mirror)
+        return replace(changes, unturned=3) if changes.variants else changes

@@ -17,9 +17,9 @@ class Standardised(Objective):
     variants = True
     smoothing = 0.0
 
-    def suit_photos(self) -> None:
+    def suit_photos(self, classes: int) -> None:
         """Photos are ambiguous, and a sharp loss learns them by heart."""
-        self.scale, self.smoothing = max(1.9 * log(self.classifier.out_features), 5), 0.1
+        self.scale, self.smoothing = max(1.9 * log(classes), 5), 0.1
 
     def loss(self, spikes: list[Tensor], labels: Tensor) -> Tensor:
         features, weight = self.features(spikes).mean(0), self.classifier.weight
