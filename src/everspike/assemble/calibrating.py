@@ -13,7 +13,7 @@ from everspike.assemble.validation import WRONG, Validation, threshold_for
 from everspike.bank import Bank, Calibration, Head
 from everspike.errors import InputError
 from everspike.graph import Readout
-from everspike.inputs import Format, ImageFormat, Sample
+from everspike.inputs import Format, Sample
 from everspike.modelfile.state import State
 
 KNOWN_IS_OFF = "`known` is off, so every sample gets a label: run calibrate to turn it on"
@@ -71,7 +71,7 @@ def from_held_out(
 ) -> Calibration:
     """For a new model, from the integer features of held-out samples and their places in
     `bank.names`. As many taught samples fall below the threshold as untaught ones reach it."""
-    unfamiliar = UNFAMILIAR_PHOTOS if isinstance(form, ImageFormat) and not form.plain else 1
+    unfamiliar = UNFAMILIAR_PHOTOS if form.takes_photos else 1
     noise = unfamiliar * validation.noise(bank, features, columns) if bank.method.whitens else 0.0
     plain = Calibration(noise)
     scores = replace(bank, calibration=plain).scores(features)

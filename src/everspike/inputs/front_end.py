@@ -46,6 +46,11 @@ class FrontEnd(ABC):
         """What the studio can take samples from, best first."""
         return ()
 
+    @property
+    def takes_photos(self) -> bool:
+        """Photos are more ambiguous than other samples, and have settings of their own."""
+        return False
+
     def examples(self, sample: Sample) -> Iterator[np.ndarray]:
         """What a sample teaches: itself, or each thing in a long recording."""
         yield self.prepare(sample)

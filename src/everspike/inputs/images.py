@@ -74,6 +74,10 @@ class ImageFormat(FrontEnd):
     def shape(self) -> tuple[int, int, int, int]:
         return 1, self.height, self.width, self.channels
 
+    @property
+    def takes_photos(self) -> bool:
+        return not self.plain
+
     @classmethod
     def fit(cls, paths: Sequence[object], size: int | None = None) -> Self:
         """Choose the fields from training samples. `size` is the side in pixels."""

@@ -153,7 +153,7 @@ class Recipe:
             budget = 60 * (self.minutes or DEFAULT_MINUTES) * threads * THREAD_SPEED
             return budget / (samples * steps * chain_work(plan, form.shape[1:]))
 
-        chosen, photos = self.backbone or USUAL_BACKBONE, kinds.find(form.kind).takes_photos(form)
+        chosen, photos = self.backbone or USUAL_BACKBONE, form.takes_photos
         if photos and not self.backbone and not self.epochs:
             for name, fewest in LARGER_BACKBONES.items():
                 chosen = name if samples >= fewest and epochs(name) >= ENOUGH_EPOCHS else chosen
@@ -177,7 +177,7 @@ class Recipe:
         """Whether a sized recipe does, from scratch. Where photos may be mirrored, a class does not
         depend on what lies at one edge."""
         usual = (self.encoder, self.optimizer) == ("direct", "muon") and self.backbone in [*PLANS]
-        things = isinstance(form, ImageFormat) and form.mirror and not form.plain
+        things = isinstance(form, ImageFormat) and form.mirror and form.takes_photos
         return usual and things and min(form.shape[1:3]) >= LEAST_CROPPED_SIDE
 
     def dynamics(self) -> tuple[Neuron, int]:
@@ -201,7 +201,7 @@ class Recipe:
                 raise InputError(f"'{self.backbone}' is no Plan, and no function that makes layers")
         backbone = Backbone(design, form.shape[1:], *self.dynamics())
         objective = self.objective(backbone, classes * variants)
-        if kinds.find(form.kind).takes_photos(form):
+        if form.takes_photos:
             objective.suit_photos(classes)
         objective.scale = self.logit_scale or objective.scale
         return objective

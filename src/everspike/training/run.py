@@ -287,7 +287,7 @@ class Run:
             learn(self.position.step, bursts_first.SHARE)
 
     def _whiten(self, fresh: bool) -> None:
-        if self.kind.takes_photos(self.data.format) and self.recipe.encoder == "direct":
+        if self.data.format.takes_photos and self.recipe.encoder == "direct":
             first = self.objective.backbone.blocks[0].weight
             self.optimizers.whiten(first, self.feed.batch(0)[0], fresh)
 

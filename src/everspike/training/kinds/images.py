@@ -51,9 +51,6 @@ class Images(Kind):
     def fit(self, samples: Sequence[Sample], wishes: Wishes) -> ImageFormat:
         return ImageFormat.fit(samples, wishes.size)
 
-    def takes_photos(self, form: ImageFormat) -> bool:
-        return not form.plain
-
     def taught_with(self, form: ImageFormat, changes: Augmentation) -> ImageFormat:
         return replace(form, mirror=changes.mirror)
 

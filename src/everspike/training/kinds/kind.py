@@ -40,10 +40,6 @@ class Kind(ABC):
     ) -> Augmentation:
         """The changes that keep a class. `variants` asks for those that make new classes too."""
 
-    def takes_photos(self, form: Any) -> bool:
-        """Whitened patches, a softer loss and larger backbones are measured to help on those."""
-        return False
-
     def taught_with(self, form: Any, changes: Augmentation) -> Format:
         """The front end for a network that has learned to ignore these changes."""
         return form
