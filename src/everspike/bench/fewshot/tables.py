@@ -67,7 +67,7 @@ def gains(methods: Sequence[Mapping[str, Any]]) -> Table:
     rows = [["Method", "Epochs", "Before", *map(ACCURACIES.__getitem__, keys), "Gain", *with_gain]]
     for method in methods:
         first, *_, plain = method["increments"]
-        gain, pace = method["validation"]["gain"], method["validation"].get("pace", 1)
+        gain, pace = method["validation"]["gain"], method["validation"]["pace"]
         title = method["title"] + f", at {pace:g} times its rate" * (pace != 1)
         start = title, f"{method['training']['epochs']:.1f}", spread(first["accuracy"])
         without = (spread(plain[key]) for key in keys)
