@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,6 +48,20 @@ def test_a_variant_is_the_exact_turn_or_reversal_of_every_frame(variants, expect
     assert len(numbers.unique()) == change.variant_count
     for before, after, number in zip(frames, changed, numbers.tolist(), strict=True):
         torch.testing.assert_close(after, expected(before, number), atol=1e-3, rtol=0)
+
+
+def test_a_mirrored_photo_is_turned_the_way_that_its_variant_says():
+    frames = torch.rand(1200, 1, 6, 6, 3, generator=torch.Generator().manual_seed(0)) * 255
+    usual = KINDS["image"].augmentation(ImageFormat(6, 6), None, True, variants=True)
+    change = replace(usual, shift=(0, 0), gain=0, hole=0, contrast=0)
+    changed, numbers = change(frames, np.random.default_rng(0))
+    np.testing.assert_allclose(numbers.bincount() / 1200, [1 / 2, 1 / 6, 1 / 6, 1 / 6], atol=0.05)
+    mirrored = []
+    for before, after, number in zip(frames, changed, numbers.tolist(), strict=True):
+        upright = after.rot90(-number, (1, 2))
+        mirrored.append(torch.allclose(upright, before.flip(2), atol=0.01))
+        assert mirrored[-1] or torch.allclose(upright, before, atol=0.01)
+    assert np.mean(mirrored) == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_crop_is_any_window_of_three_quarters_of_each_side():

@@ -68,6 +68,42 @@ def test_the_data_and_the_minutes_choose_the_backbone(settings, form, samples, c
     assert (recipe.backbone, recipe.batch_size) == chosen
 
 
+@pytest.mark.parametrize(
+    ("settings", "form", "variants"),
+    [
+        ({"minutes": 20}, PHOTO, False),
+        ({"minutes": 90}, PHOTO, True),
+        ({"minutes": 90, "backbone": "sew-resnet19"}, PHOTO, False),
+        ({"epochs": 39}, PHOTO, False),
+        ({"epochs": 40}, PHOTO, True),
+        ({"epochs": 300, "optimizer": "adam"}, PHOTO, False),
+        ({"epochs": 1, "variants": True}, PHOTO, True),
+        ({"epochs": 1}, ImageFormat(32, 32, 1, plain=True), True),
+    ],
+)
+def test_photos_get_variants_only_in_a_long_run(settings, form, variants):
+    recipe = Recipe(**settings).settled("image").sized(form, 30_000, threads=2)
+    assert recipe.variants is variants
+
+
+@pytest.mark.parametrize(("mirror", "from_scratch"), [(True, 8), (False, 2)])
+def test_turned_photos_are_classes_only_while_training_from_scratch(
+    tmp_path, monkeypatch, mirror, from_scratch
+):
+    def watched(objective, optimizers, activity, labels, progress, learn_batch=loop.learn_batch):
+        seen.update(labels.tolist())
+        return learn_batch(objective, optimizers, activity, labels, progress)
+
+    monkeypatch.setattr(loop, "learn_batch", watched)
+    classes = {str(label): photos(label, range(8)) for label in range(2)}
+    recipe = Recipe(backbone="tiny", epochs=40, size=16, mirror=mirror)
+    for name, start, outputs in ("first", None, from_scratch), ("next", tmp_path / "first", 2):
+        seen = set()
+        model = train(classes, tmp_path / name, recipe, start=start)
+        assert seen == set(range(outputs))
+        assert [each.label for each in model.predict(photos(1, range(20, 23)))] == ["1"] * 3
+
+
 def test_a_network_that_saw_mirror_images_learns_the_same_from_either(tmp_path):
     classes = {str(label): photos(label, range(16)) for label in range(4)}
     recipe = Recipe(backbone="tiny", epochs=4, batch_size=16, mirror=True)
