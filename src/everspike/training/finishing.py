@@ -19,6 +19,8 @@ from everspike.training import lowering
 from everspike.training.data import Data
 from everspike.training.feed import as_activity
 
+ROUNDING_PIXELS = 2**17
+
 
 @dataclass(frozen=True)
 class Finisher:
@@ -59,7 +61,11 @@ class Finisher:
         return replace(state, training=state.training | accuracy)
 
     def _lowered(self, linear: bool) -> Network:
-        return lowering.lower(self.backbone, network_input(self.data.format, self.encoder), linear)
+        form, training, photos = self.data.format, self.data.training, None
+        if form.takes_photos and self.encoder.code == "direct":
+            count = max(ROUNDING_PIXELS // (form.shape[1] * form.shape[2]), 2)
+            photos = training.read(training.spread(count))[:, 0]
+        return lowering.lower(self.backbone, network_input(form, self.encoder), linear, photos)
 
     @torch.no_grad()
     def _float_spikes(self, frames: np.ndarray) -> np.ndarray:

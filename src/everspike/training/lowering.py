@@ -23,6 +23,7 @@ from everspike.graph.weights import quantise
 from everspike.nn import Backbone, Neuron, SpikingBlock, firing
 from everspike.nn.backbones import CURRENT_UNIT, blocks_in, summed
 from everspike.nn.transformer import Attention, Neurons, OverlappingPool, Projection
+from everspike.training.rounding import quantise_for
 
 
 def _array(values: Tensor) -> np.ndarray:
@@ -50,7 +51,9 @@ def _pool_before(backbone: Backbone, index: int) -> tuple[int, int]:
     return source.how.pool if index and isinstance(source, SpikingBlock) else (1, 1)
 
 
-def _emit(graph: Builder, layer: nn.Module, given: int, divisor: float) -> int:
+def _emit(
+    graph: Builder, layer: nn.Module, given: int, divisor: float, photos: np.ndarray | None = None
+) -> int:
     """Add a layer's nodes. The backbone's input to it is the graph's over `divisor`."""
     if isinstance(layer, OverlappingPool):
         return graph.add(SumPool(given, (3, 3), (2, 2), 1))
@@ -61,7 +64,8 @@ def _emit(graph: Builder, layer: nn.Module, given: int, divisor: float) -> int:
     assert isinstance(layer, SpikingBlock | Neurons)
     threshold = np.ones(graph.shape(given)[2], np.float32)
     if isinstance(layer, SpikingBlock):
-        weight, unit = quantise(_array(layer.weight.permute(2, 3, 1, 0)))
+        exact = _array(layer.weight.permute(2, 3, 1, 0))
+        weight, unit = quantise(exact) if photos is None else quantise_for(exact, photos)
         scale, shift = map(_array, layer.affine())
         arrays = weight, (scale * unit / divisor).astype(np.float32), shift
         given = graph.add(Conv(given, *arrays, layer.stride, layer.padding))
@@ -82,15 +86,18 @@ def readout_unit(backbone: Backbone) -> float:
     return size / prod(_readout_pool(backbone)) / backbone.steps
 
 
-def lower(backbone: Backbone, source: Input, linear: bool = True) -> Network:
+def lower(
+    backbone: Backbone, source: Input, linear: bool = True, photos: np.ndarray | None = None
+) -> Network:
     """Fold batch norm and every average into scales. Without `linear`, the features are what the
-    linear layer would read."""
+    linear layer would read. The first layer is rounded to suit `photos`."""
     graph, outputs, peaks = Builder(source, backbone.steps), {-1: INPUT}, {-1: source.peak}
     for index, layer in enumerate(backbone.layers):
         pool, sources = _pool_before(backbone, index), backbone.wiring[index]
         try:
             given = graph.gather([outputs[each] for each in sources], pool)
-            outputs[index] = _emit(graph, layer, given, prod(pool) * peaks[sources[0]])
+            divisor = prod(pool) * peaks[sources[0]]
+            outputs[index] = _emit(graph, layer, given, divisor, None if index else photos)
         except ModelError as error:
             raise ModelError(f"the engine cannot run layer {index + 1}: {error}") from None
         peaks[index] = 9 if isinstance(layer, OverlappingPool) else 1
