@@ -12,6 +12,7 @@ from everspike.nn import Backbone, Neuron
 from everspike.nn.backbones import PLANS, chain_work
 from everspike.training import Recipe, bursts_first, loop, train
 from everspike.training.optimizers import WHITENING_FLOOR, Muon
+from everspike.training.rounding import quantise_for
 
 PHOTO = ImageFormat(32, 32)
 
@@ -22,6 +23,15 @@ def photos(label, takes, side=16):
     ramp = np.linspace(*colours, side)[:, None].repeat(side, 1)
     noises = (np.random.default_rng([label, take]).normal(0, 12, ramp.shape) for take in takes)
     return [np.clip(ramp + noise, 0, 255).astype(np.uint8) for noise in noises]
+
+
+def test_rounding_errors_cancel_between_taps_that_see_the_same():
+    """On flat pictures only a filter's sum counts. Plain rounding would lose 8 times 0.4."""
+    weight = np.array([127, *[0.4] * 8], np.float32).reshape(3, 3, 1, 1)
+    flat = np.arange(50, 250, 50).reshape(4, 1, 1, 1) * np.ones((4, 5, 5, 1), np.uint8)
+    rounded, unit = quantise_for(weight, flat)
+    assert (rounded.dtype, unit.item(), rounded.sum()) == (np.int8, 1, 130)
+    assert quantise_for(weight, 0 * flat)[0].sum() == 127
 
 
 def test_a_whitened_layer_trains_as_a_plain_one_on_whitened_patches():
