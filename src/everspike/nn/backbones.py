@@ -34,6 +34,7 @@ PLANS = {
     "small": Plan(((32,), (64,), (128, 128), (256,)), grid=2, features=256),
     "medium": Plan(((32,), (64, 64), (128, 128), (256, 512)), grid=2, features=512),
     "large": Plan(((64,), (128, 128), (256, 256), (512,)), grid=2, features=512),
+    "huge": Plan(((96,), (192, 192), (384, 384), (768,)), grid=2, features=512),
     "vgg5": Plan(((64,), (128, 128)), grid=4, features=1024),
     "vgg9": Plan(((64, 64), (128, 128), (256, 256, 256)), grid=4, features=1024),
     "sew-resnet19": Plan(((128,) * 3, (256,) * 3, (512,) * 2), 1, 256, shortcuts=True),

@@ -21,10 +21,9 @@ from everspike.training.objective import Objective
 BURSTS = {"lif": 1, "burst": 4}
 DEFAULT_MINUTES = 10.0
 USUAL_BACKBONE = "small"
-LARGER_BACKBONES = {"medium": 5_000, "large": 20_000}
-"""With the fewest samples for each."""
-ENOUGH_EPOCHS = 15
-TURNING_EPOCHS = 40
+LARGER_BACKBONES = {"medium": (5_000, 15), "large": (20_000, 15), "huge": (20_000, 35)}
+"""With the fewest samples and epochs for each."""
+TURNING_EPOCHS = 70
 """The fewest in which turned photos are worth their half of the time."""
 LEAST_CROPPED_SIDE = 32
 BATCH, LARGER_BATCH = 64, 128
@@ -155,8 +154,8 @@ class Recipe:
 
         chosen, photos = self.backbone or USUAL_BACKBONE, form.takes_photos
         if photos and not self.backbone and not self.epochs:
-            for name, fewest in LARGER_BACKBONES.items():
-                chosen = name if samples >= fewest and epochs(name) >= ENOUGH_EPOCHS else chosen
+            for name, (fewest, enough) in LARGER_BACKBONES.items():
+                chosen = name if samples >= fewest and epochs(name) >= enough else chosen
         batch_size = LARGER_BATCH if chosen in [*LARGER_BACKBONES] else BATCH
         long = fresh and self.optimizer == "muon" and epochs(chosen) >= TURNING_EPOCHS
         return replace(
