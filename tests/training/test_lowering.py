@@ -18,6 +18,7 @@ CASES = [
     ("small", 1, 4, 1),
     ("small", 4, 1, 1),
     ("small", 4, 3, 3),
+    ("huge", 4, 1, 1),
     ("vgg5", 1, 4, 4),
     ("sew-resnet20", 4, 2, 1),
     ("vgg9", 1, 4, 1),
@@ -72,7 +73,7 @@ def test_torch_layers_the_reference_and_the_engine_give_the_same_spikes(case, fi
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("case", CASES[:5], ids=str)
+@pytest.mark.parametrize("case", CASES[:6], ids=str)
 def test_lowering_and_restoring_keep_the_function(case):
     backbone, network, samples, activity = lowered(*case)
     features = network.readout.features(Engine(network).run(samples).products)

@@ -66,7 +66,9 @@ def test_a_chain_s_work_by_hand():
         ({"minutes": 2}, PHOTO, 30_000, ("small", 64)),
         ({"minutes": 60}, PHOTO, 30_000, ("large", 128)),
         ({"minutes": 60, "neuron": "lif"}, PHOTO, 30_000, ("large", 128)),
-        ({"minutes": 60}, PHOTO, 6_000, ("medium", 128)),
+        ({"minutes": 85}, PHOTO, 30_000, ("large", 128)),
+        ({"minutes": 90}, PHOTO, 30_000, ("huge", 128)),
+        ({"minutes": 600}, PHOTO, 6_000, ("medium", 128)),
         ({"minutes": 60}, PHOTO, 2_000, ("small", 64)),
         ({"minutes": 60}, ImageFormat(128, 128), 30_000, ("small", 64)),
         ({"epochs": 60}, PHOTO, 30_000, ("small", 64)),
@@ -82,10 +84,12 @@ def test_the_data_and_the_minutes_choose_the_backbone(settings, form, samples, c
     ("settings", "form", "variants"),
     [
         ({"minutes": 20}, PHOTO, False),
-        ({"minutes": 90}, PHOTO, True),
-        ({"minutes": 90, "backbone": "sew-resnet19"}, PHOTO, False),
-        ({"epochs": 39}, PHOTO, False),
-        ({"epochs": 40}, PHOTO, True),
+        ({"minutes": 150}, PHOTO, False),
+        ({"minutes": 150, "backbone": "large"}, PHOTO, True),
+        ({"minutes": 300}, PHOTO, True),
+        ({"minutes": 300, "backbone": "sew-resnet19"}, PHOTO, False),
+        ({"epochs": 69}, PHOTO, False),
+        ({"epochs": 70}, PHOTO, True),
         ({"epochs": 300, "optimizer": "adam"}, PHOTO, False),
         ({"epochs": 1, "variants": True}, PHOTO, True),
         ({"epochs": 1}, ImageFormat(32, 32, 1, plain=True), True),
@@ -106,7 +110,7 @@ def test_turned_photos_are_classes_only_while_training_from_scratch(
 
     monkeypatch.setattr(loop, "learn_batch", watched)
     classes = {str(label): photos(label, range(8)) for label in range(2)}
-    recipe = Recipe(backbone="tiny", epochs=40, size=16, mirror=mirror)
+    recipe = Recipe(backbone="tiny", epochs=70, size=16, mirror=mirror)
     for name, start, outputs in ("first", None, from_scratch), ("next", tmp_path / "first", 2):
         seen = set()
         model = train(classes, tmp_path / name, recipe, start=start)

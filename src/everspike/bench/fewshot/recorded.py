@@ -10,6 +10,7 @@ from everspike.training.methods import DEFAULT
 SETS = {
     "cifar100": "CIFAR-100",
     "cifar100-one-core": "CIFAR-100, one core",
+    "cifar100-turned": "CIFAR-100, turned",
     "cifar100-20": "CIFAR-100, 20 minutes",
     "cifar100-lif": "CIFAR-100, LIF",
     "omniglot": "Omniglot",
