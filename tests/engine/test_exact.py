@@ -15,6 +15,7 @@ from graphs import (
 from hard_graphs import halves_case, levels_case, random_tangle, rounding_case, saturated_case
 
 from everspike.engine import PATHS, Engine, memory, reference, runner
+from everspike.engine.weights import radix
 from everspike.graph import (
     INPUT,
     Add,
@@ -247,9 +248,51 @@ def test_sums_in_sixteen_bits_never_overflow(peak, seed):
         assert_engines_match_reference(network, inputs[None, None])
 
 
-def test_each_float_operation_rounds():
+def steps_network(source, weight, **options):
+    """It fires in bursts that follow each step's sum, across all the sums that there can be."""
+    graph, ones = Builder(source, source.frames), np.ones(weight.shape[3], np.float32)
+    reach = source.peak * abs(weight.astype(int)).sum((0, 1, 2)).max()
+    currents = graph.add(Conv(INPUT, weight, ones * 127 / int(reach), 128 * ones, **options))
+    return graph.finish(graph.counts(graph.add(Fire(currents, ones, 0.0, burst=255))))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_wide_layers_of_several_steps(seed, monkeypatch):
+    """Channels in 32s, with 64 outputs or more, are what the quad kernel takes."""
+    random = np.random.default_rng(seed)
+    choices = [4, 4, 5, 7, 8], [1, 2, 9], [3, 8, 19], [32, 64, 96], [1, 1, 4, 7, 16, 128, 255]
+    source = Input(*(int(random.choice(each)) for each in choices))
+    choices = [1, 3, 3, 5], [64, 70, 96, 130], [1, 1, 2, 3], [1, 1, 2]
+    side, outputs, stride, groups = (int(random.choice(each)) for each in choices)
+    weight = random.integers(-128, 128, (side, side, source.channels // groups, outputs), np.int8)
+    padding = int(random.integers(side // 2, side))
+    network = steps_network(source, weight, stride=stride, padding=padding, groups=groups)
+    active = random.random((3, *source.shape)) < np.reshape([0.3, 0.01, 1], (3, 1, 1, 1, 1))
+    inputs = np.uint8(active * random.integers(1, source.peak + 1, active.shape))
+    assert_engines_match_reference(network, inputs)
+    monkeypatch.setattr(runner, "TEAM_UPDATES", 0)
+    shared = Engine(network, threads=2).run(inputs[:1])
+    assert (shared.products == reference.run(network, inputs[:1]).products).all()
+
+
+@pytest.mark.parametrize(("peak", "fits"), [(1, 7232), (4, 192), (6, 32)])
+def test_steps_that_share_products_are_told_apart(peak, fits):
+    """The largest weights, in the widest layer whose steps share products and in the next. Each
+    pixel has every input at its peak in another choice of the four steps."""
+    chosen = np.arange(16) >> np.arange(4)[:, None] & 1
+    for channels in fits, fits + 32:
+        weight = np.resize(np.int8([-128, 127, 1, -77]), (1, 1, channels, 64))
+        assert bool(radix(weight, peak)) == (channels == fits)
+        source = Input(4, 1, 16, channels, peak)
+        inputs = np.broadcast_to(peak * chosen[:, None, :, None], source.shape).astype(np.uint8)
+        assert_engines_match_reference(steps_network(source, weight), inputs[None])
+
+
+@pytest.mark.parametrize("steps", [2, 4])
+def test_each_float_operation_rounds(steps):
     network, inputs = rounding_case()
-    assert reference.run(network, inputs).spikes.tolist() == [[0, 1] * 128]
+    network = replace(network, steps=steps)
+    assert reference.trace(network, inputs[0])[0][1].ravel().tolist() == [0, 1] * 128
     assert_engines_match_reference(network, inputs)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from everspike.engine.fusing import Fusion, Kind, Operation
 from everspike.engine.memory import Lifetime, aligned, place
-from everspike.engine.weights import Constant, Layout, round_up, ungrouped
+from everspike.engine.weights import QUADS, Constant, Layout, radix, round_up, ungrouped
 from everspike.errors import ModelError
 from everspike.graph import INPUT, Conv, Fire, Network, Signal, SpikeProduct
 from everspike.graph.pool import Pool
@@ -30,11 +30,11 @@ LEAST_DENSITY = 0.1
 
 NO_BYTES, ROUND, UNIT, LIF, BURST = range(5)
 _HEADER = struct.Struct("<18I")
-_OPERATION = struct.Struct("<41I2f")
+_OPERATION = struct.Struct("<43I2f")
 _NUMBERS = (
     *("rows", "columns", "down", "across", "padding", "peak", "finish", "burst", "added_zero"),
-    *("membranes", "tiles", "tile_blocks", "heads", "run", "dense", "events", "start", "fill"),
-    *("neurons", "leak", "scale"),
+    *("membranes", "tiles", "tile_blocks", "heads", "run", "radix", "dense", "events", "quads"),
+    *("start", "fill", "neurons", "leak", "scale"),
 )
 """The last fields of an operation."""
 
@@ -145,6 +145,15 @@ class _Packer:
         pays = self.layout.dot_cost / (1.2 + source.high / 64) > LEAST_DENSITY
         return self.kernel == "events" or pays, self.kernel != "events"
 
+    def _takes_quads(self, conv: Conv, source: Signal) -> bool:
+        """The dense kernel is faster only if nearly every input is active in some step."""
+        layout, (_, width, channels) = self.layout, source.shape
+        if self.kernel != "auto" or not layout.code & QUADS or min(source.frames, self.span) < SPAN:
+            return False
+        whole = channels % layout.pair == 0 and conv.weight.shape[3] >= layout.vector
+        zeros = source.low >= 0 and not any(conv.fill)
+        return whole and zeros and (width + conv.padding) * channels < MOST_EVENTS
+
     def _convolution(self, conv: Conv, kind: Kind) -> dict[str, float]:
         layout, source = self.layout, self.signals[conv.source]
         rows, columns, _, outputs = conv.weight.shape
@@ -152,6 +161,9 @@ class _Packer:
         fields |= {"down": conv.stride, "across": conv.stride, "peak": source.high + _zero(source)}
         if kind == Kind.DEPTHWISE:
             fields["dense"] = self._store(layout.depthwise(conv.weight))
+        elif self._takes_quads(conv, source):
+            fields["radix"] = radix(conv.weight, int(fields["peak"]))
+            return fields | {"quads": self._store(layout.quads(ungrouped(conv)))}
         else:
             weight, (events, dense) = ungrouped(conv), self._kernels(conv, source)
             fields["tiles"], fields["tile_blocks"] = layout.tiling(outputs)

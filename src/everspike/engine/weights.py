@@ -9,8 +9,9 @@ from everspike.engine import _core
 from everspike.errors import ModelError
 from everspike.graph import Conv
 
-FLIPPED, RUNS = 256, 512
-"""Parts of a path's layout: its dense kernels take 128 from each input, or add up runs."""
+FLIPPED, RUNS, QUADS = 256, 512, 1024
+"""Parts of a path's layout: its dense kernels take 128 from each input, or add up runs, or it has
+a quad kernel."""
 TILE_BLOCKS = 4
 MOST_UNGROUPED = 1 << 28
 
@@ -52,6 +53,15 @@ def run_reach(weight: np.ndarray, run: int) -> np.ndarray:
     lanes = weight.reshape(-1, run, 2, 2, weight.shape[3])
     total, size = (each.sum((1, 3), weight.dtype) for each in (lanes, abs(lanes)))
     return (abs(total) + size).max((0, 1)) // 2
+
+
+def radix(weight: np.ndarray, peak: int) -> int:
+    """What lets c/quads.h take four steps in three products, whatever the inputs up to `peak`, or 0
+    if nothing does. Its float32 errs by less than 2⁻²¹ of the largest sum."""
+    most, rows = 255 // max(peak, 1) - 1, weight.reshape(-1, weight.shape[3])
+    size = abs(rows).view(np.uint8).sum(0, np.int64) + abs(rows.sum(0, np.int64))
+    reach = peak * int(size.max()) // 2
+    return most if most > 1 and reach * (most**-3 + 2**-21) < 0.5 else 0
 
 
 class Constant(NamedTuple):
@@ -110,6 +120,13 @@ class Layout:
             return Constant(weight.reshape(-1, tiles, blocks * self.vector).swapaxes(0, 1) ^ 128)
         tiled = weight.reshape(*weight.shape[:3], tiles, -1).transpose(3, 1, 0, 2, 4)
         return Constant(tiled, self.vector // 4, 0 if valued and self.code & RUNS else 0x00800080)
+
+    def quads(self, weight: np.ndarray) -> Constant:
+        """(block, input, channel within the block), with inputs as in the graph. Word 4i + j of a
+        block has four channels from 16j + 4i on, so that zipping rows puts them in order."""
+        words = np.ascontiguousarray(padded(weight, 3, self.vector)).view(np.uint32)
+        blocks = words.reshape(-1, words.shape[3] * 4 // self.vector, 4, self.vector // 16)
+        return Constant(blocks.transpose(1, 0, 3, 2))
 
     def dense(self, weight: np.ndarray) -> Constant:
         """(pair, row, group, channel, input within the group), with four inputs to a group.

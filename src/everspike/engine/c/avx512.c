@@ -57,8 +57,11 @@ INLINE u8v narrow(u32v a, u32v b, int offset) {
     return (u8v)_mm512_permutexvar_epi32((__m512i)order, _mm512_packus_epi16(words, words));
 }
 
+/* With the intrinsic, GCC clears the mask's upper half a second time. */
 INLINE u8v narrow_outcomes(lanes a, lanes b) {
-    return (u8v)_mm512_maskz_mov_epi8(_mm512_kunpackw(b, a), _mm512_set1_epi8(1));
+    __mmask64 both;
+    __asm__("kunpckwd %2, %1, %0" : "=k"(both) : "k"(b), "k"(a));
+    return (u8v)_mm512_maskz_mov_epi8(both, _mm512_set1_epi8(1));
 }
 
 INLINE __m512i two_rows(const uint8_t *first, const uint8_t *second) {
@@ -66,15 +69,20 @@ INLINE __m512i two_rows(const uint8_t *first, const uint8_t *second) {
     return _mm512_inserti64x4(low, _mm256_loadu_si256((const __m256i *)second), 1);
 }
 
+/* In every 16 bytes, word i gets byte i of each word. */
+INLINE u32v transpose_words(u32v words) {
+    __m512i order = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
+    return (u32v)_mm512_shuffle_epi8((__m512i)words, order);
+}
+
 /* Bring four channels of each row into each 16 bytes, and transpose those. */
 INLINE void interleave(const uint8_t *const rows[4], size_t offset, u32v *pair) {
     __m512i upper = two_rows(rows[0] + offset, rows[1] + offset);
     __m512i lower = two_rows(rows[2] + offset, rows[3] + offset);
-    __m512i transpose = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
     u32v order = {0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27};
     UNROLL for (int j = 0; j < 2; j++) {
         __m512i squares = _mm512_permutex2var_epi32(upper, (__m512i)(order + 4 * j), lower);
-        pair[j] = (u32v)_mm512_shuffle_epi8(squares, transpose);
+        pair[j] = transpose_words((u32v)squares);
     }
 }
 
@@ -94,11 +102,36 @@ INLINE u32v dot4(const bool small, u32v sums, u16v inputs, u16v weights) {
     return sums;
 }
 
+#define HAS_QUADS
+static const u32v LANE_NUMBERS = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+INLINE lanes nonzero_lanes(u32v values) {
+    return _mm512_test_epi32_mask((__m512i)values, (__m512i)values);
+}
+
+/* The chosen lanes come first, and anything after them. */
+INLINE u32v compress(lanes where, u32v values) {
+    return (u32v)_mm512_mask_compress_epi32((__m512i)values, where, (__m512i)values);
+}
+
+/* In every 16 bytes, lane i of row j gets byte 4j + i of each row. */
+INLINE void zip_four(u16v rows[4]) {
+    __m512i low[2], high[2];
+    UNROLL for (int i = 0; i < 2; i++) {
+        low[i] = _mm512_unpacklo_epi8((__m512i)rows[2 * i], (__m512i)rows[2 * i + 1]);
+        high[i] = _mm512_unpackhi_epi8((__m512i)rows[2 * i], (__m512i)rows[2 * i + 1]);
+    }
+    rows[0] = (u16v)_mm512_unpacklo_epi16(low[0], low[1]);
+    rows[1] = (u16v)_mm512_unpackhi_epi16(low[0], low[1]);
+    rows[2] = (u16v)_mm512_unpacklo_epi16(high[0], high[1]);
+    rows[3] = (u16v)_mm512_unpackhi_epi16(high[0], high[1]);
+}
+
 #include "vector_kernels.h"
 
 #ifdef __clang__
 #pragma clang attribute pop
 #endif
 
-const es_path es_avx512 = {"avx512", VECTOR_BYTES, DOT_COST, supported, KERNELS};
+const es_path es_avx512 = {"avx512", VECTOR_BYTES + ES_QUADS, DOT_COST, supported, KERNELS};
 #endif

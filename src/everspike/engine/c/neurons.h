@@ -121,6 +121,35 @@ INLINE void make_bytes(const int how, const bool summed, const job *work, const 
     }
 }
 
+/* Whole pairs of LIF neurons whose steps are one full span, and so can be unrolled. `still` ones
+   get the same current in each. */
+INLINE void fire_span(const bool still, const job *work, const piece *part) {
+    const operation *op = work->op;
+    const size_t channels = op->result.channels, frame_bytes = op->output.frame_bytes;
+    const piece all = *part;
+    const size_t deep = all.deep, onward = deep ? PAIR : channels;
+    const float leak = op->leak;
+    const neurons *own = neurons_of(work, all.channel);
+    uint8_t *to = frame_of(work, op->output, 0) + all.pixel * channels + all.channel;
+    for (size_t i = 0, at = 0; i < all.count; i++, at += all.stride, to += onward, own += deep) {
+        f32v currents[2], membranes[2];
+        u8v bytes[SPAN];
+        UNROLL for (int step = 0; step < SPAN; step++) {
+            lanes fired[2];
+            UNROLL for (int j = 0; j < 2; j++) {
+                if (step == 0 || !still) currents[j] = current_of(own, j, all.values[step][at + j]);
+                f32v membrane = currents[j];
+                if (step > 0) membrane += leak * membranes[j];
+                fired[j] = above(membrane, own->threshold[j]);
+                membranes[j] = zero_where(fired[j], membrane);
+            }
+            bytes[step] = narrow_outcomes(fired[0], fired[1]);
+        }
+        UNROLL for (int step = 0; step < SPAN; step++)
+            store_pair(to + step * frame_bytes, bytes[step], PAIR);
+    }
+}
+
 INLINE void choose_bytes(const bool summed, const job *work, const piece *part) {
     switch (work->op->finish) {
     case ES_ROUND: make_bytes(ES_ROUND, summed, work, part); break;
@@ -175,10 +204,16 @@ OUT_OF_LINE void finish_in_stages(bool summed, const job *work, const piece *par
 }
 
 OUT_OF_LINE void finish_sums(const job *work, const piece *part) {
-    if (is_direct(work->op))
-        choose_bytes(true, work, part);
-    else
+    const operation *op = work->op;
+    const bool one_span = work->steps == SPAN && !op->membranes;
+    if (!is_direct(op))
         finish_in_stages(true, work, part);
+    else if (op->finish != ES_LIF || !one_span || op->result.channels % PAIR)
+        choose_bytes(true, work, part);
+    else if (work->frames == 1)
+        fire_span(true, work, part);
+    else
+        fire_span(false, work, part);
 }
 
 /* Point each step of a piece at its frame. They lie `apart` vectors from one another. */

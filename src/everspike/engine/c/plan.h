@@ -59,9 +59,10 @@ typedef struct {
     uint32_t finish, burst, added_zero;
     uint32_t membranes; /* in memory, or 0 if no other span needs them */
     uint32_t tiles, tile_blocks, heads;
-    uint32_t run; /* groups whose products the dense kernel may add up in 16 bits, or 0 */
+    uint32_t run;   /* groups whose products the dense kernel may add up in 16 bits, or 0 */
+    uint32_t radix; /* by which the quad kernel may join two steps' inputs, or 0 */
     /* Offsets in the plan, with 0 for none. engine/weights.py gives their layouts. */
-    uint32_t dense, events, start, fill, neurons;
+    uint32_t dense, events, quads, start, fill, neurons;
     float leak, scale;
 } operation;
 
@@ -80,8 +81,8 @@ typedef struct {
 
 struct es_path {
     const char *name;
-    /* The bytes in a vector, plus ES_FLIPPED if the dense kernels take 128 from each input, and
-       ES_RUNS if they use an operation's `run`. */
+    /* The bytes in a vector, plus ES_FLIPPED if the dense kernels take 128 from each input,
+       ES_RUNS if they use an operation's `run`, and ES_QUADS if there is a quad kernel. */
     uint32_t layout;
     /* What a dot4 costs, in units of adding one vector of weights for one spike. */
     float dot_cost;
@@ -93,7 +94,7 @@ struct es_path {
     size_t (*scratch_bytes)(const es_plan *plan, const operation *op);
 };
 
-enum { ES_FLIPPED = 256, ES_RUNS = 512 };
+enum { ES_FLIPPED = 256, ES_RUNS = 512, ES_QUADS = 1024 };
 
 static inline size_t pixels(shape of) { return (size_t)of.height * of.width; }
 static inline size_t volume(shape of) { return pixels(of) * of.channels; }

@@ -1,4 +1,4 @@
-/* The operations of a path with vectors of 16 bytes or more. A convolution has two kernels. */
+/* The operations of a path with vectors of 16 bytes or more. A convolution has several kernels. */
 #include "kernels.h"
 #include "padding.h"
 #include "tiles.h"
@@ -6,6 +6,12 @@
 #include "depthwise.h"
 #include "lists.h"
 #include "events.h"
+#ifdef HAS_QUADS
+#include "quads.h"
+#else
+INLINE size_t quads_scratch(const operation *op) { __builtin_unreachable(); }
+INLINE void convolve_quads(const job *work) { __builtin_unreachable(); }
+#endif
 
 /* Events for each input position, over all planes, from a sample of the source's frames. */
 static float event_density(const job *work) {
@@ -46,7 +52,9 @@ static bool events_are_cheaper(const job *work) {
 
 static void convolve(const job *work) {
     const operation *op = work->op;
-    if (!op->events || (op->dense && !events_are_cheaper(work)))
+    if (op->quads)
+        convolve_quads(work);
+    else if (!op->events || (op->dense && !events_are_cheaper(work)))
         convolve_dense(work);
     else if (op->peak > 1)
         convolve_events(work, true);
@@ -56,6 +64,7 @@ static void convolve(const job *work) {
 
 static size_t weighted_scratch(const es_plan *plan, const operation *op) {
     if (!op) return read_out_scratch(plan);
+    if (op->quads) return quads_scratch(op);
     size_t most = 0;
     /* The last span may be a shorter one. */
     for (size_t frames = 1; frames <= (op->still ? 1 : plan->span); frames++) {
