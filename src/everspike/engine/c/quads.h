@@ -64,19 +64,22 @@ static void list_quads(const job *work, size_t y, quads row) {
 /* A block's four vectors of sums, for each step or product. */
 typedef u32v block_sums[SPAN][4];
 
+/* A quad's row i. Loads are scarce, so each fetches two offsets. */
+INLINE const u16v *quad_row(uintptr_t weights, const uint32_t *offsets, const int i) {
+    uint64_t two;
+    memcpy(&two, offsets + i / 2 * 2, sizeof two);
+    return (const u16v *)(weights + (uint32_t)(two >> i % 2 * 32));
+}
+
 INLINE void add_quads(const int products, bool afar, uintptr_t weights, quads row, size_t at,
                       size_t end, block_sums sums) {
     for (; at < end; at += 4) {
         u16v four[4];
-        UNROLL for (int i = 0; i < 4; i += 2) {
-            uint64_t two;
-            memcpy(&two, row.offsets + at + i, sizeof two);
-            four[i] = in_register(*(const u16v *)(weights + (uint32_t)two));
-            four[i + 1] = in_register(*(const u16v *)(weights + (two >> 32)));
-        }
+        UNROLL for (int i = 0; i < 4; i++)
+            four[i] = in_register(*quad_row(weights, row.offsets + at, i));
         if (afar)
             UNROLL for (int i = 0; i < 4; i++)
-                __builtin_prefetch((const void *)(weights + row.offsets[at + LIST_AHEAD + i]));
+                __builtin_prefetch(quad_row(weights, row.offsets + at + LIST_AHEAD, i));
         zip_four(four);
         UNROLL for (int i = 0; i < products; i++) {
             const u16v inputs = (u16v)((u32v){0} + row.values[at + i]);
@@ -100,8 +103,8 @@ INLINE void part_steps(uint32_t radix, block_sums sums) {
 INLINE void add_windows(const int products, const operation op, uintptr_t weights,
                         const quads *rows, size_t x, size_t count, block_sums *to) {
     const size_t tap_bytes = op.source.channels * VECTOR_BYTES;
-    /* Prefetching pays only if the weights are far too many for the first cache. */
-    const bool afar = window_size(&op) * VECTOR_BYTES > 100 << 10;
+    /* Prefetching pays only if the weights are too many for the first cache. */
+    const bool afar = window_size(&op) * VECTOR_BYTES > 64 << 10;
     for (size_t left = x * op.across; count--; left += op.across, to++) {
         block_sums sums = {0};
         /* Offsets count from the row's left edge, and weights from the window's. */
