@@ -30,11 +30,11 @@ LEAST_DENSITY = 0.1
 
 NO_BYTES, ROUND, UNIT, LIF, BURST = range(5)
 _HEADER = struct.Struct("<18I")
-_OPERATION = struct.Struct("<43I2f")
+_OPERATION = struct.Struct("<41I2f")
 _NUMBERS = (
     *("rows", "columns", "down", "across", "padding", "peak", "finish", "burst", "added_zero"),
-    *("membranes", "tiles", "tile_blocks", "heads", "run", "radix", "dense", "events", "quads"),
-    *("start", "fill", "neurons", "leak", "scale"),
+    *("membranes", "tiles", "tile_blocks", "heads", "run", "dense", "events", "start", "fill"),
+    *("neurons", "leak", "scale"),
 )
 """The last fields of an operation."""
 
@@ -162,8 +162,8 @@ class _Packer:
         if kind == Kind.DEPTHWISE:
             fields["dense"] = self._store(layout.depthwise(conv.weight))
         elif self._takes_quads(conv, source):
-            fields["radix"] = radix(conv.weight, int(fields["peak"]))
-            return fields | {"quads": self._store(layout.quads(ungrouped(conv)))}
+            fields["run"] = radix(conv.weight, int(fields["peak"]))
+            return fields | {"events": self._store(layout.quads(ungrouped(conv)))}
         else:
             weight, (events, dense) = ungrouped(conv), self._kernels(conv, source)
             fields["tiles"], fields["tile_blocks"] = layout.tiling(outputs)

@@ -205,7 +205,8 @@ OUT_OF_LINE void finish_in_stages(bool summed, const job *work, const piece *par
 
 OUT_OF_LINE void finish_sums(const job *work, const piece *part) {
     const operation *op = work->op;
-    const bool one_span = work->steps == SPAN && !op->membranes;
+    /* The scalar path has its own way, and no flash to spare for this one. */
+    const bool one_span = LANES > 1 && work->steps == SPAN && !op->membranes;
     if (!is_direct(op))
         finish_in_stages(true, work, part);
     else if (op->finish != ES_LIF || !one_span || op->result.channels % PAIR)

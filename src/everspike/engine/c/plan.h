@@ -58,11 +58,13 @@ typedef struct {
     uint32_t peak;                                 /* the largest byte in the source */
     uint32_t finish, burst, added_zero;
     uint32_t membranes; /* in memory, or 0 if no other span needs them */
-    uint32_t tiles, tile_blocks, heads;
-    uint32_t run;   /* groups whose products the dense kernel may add up in 16 bits, or 0 */
-    uint32_t radix; /* by which the quad kernel may join two steps' inputs, or 0 */
+    uint32_t tiles, tile_blocks, heads; /* with no tiles, `events` is for the quad kernel */
+    union {
+        uint32_t run;   /* groups whose products the dense kernel may add up in 16 bits, or 0 */
+        uint32_t radix; /* by which the quad kernel may join two steps' inputs, or 0 */
+    };
     /* Offsets in the plan, with 0 for none. engine/weights.py gives their layouts. */
-    uint32_t dense, events, quads, start, fill, neurons;
+    uint32_t dense, events, start, fill, neurons;
     float leak, scale;
 } operation;
 

@@ -9,6 +9,8 @@
 
    Packing gives a radix only if that must round to S[3]. The other sums follow exactly. */
 
+INLINE bool takes_quads(const operation *op) { return op->events && !op->tiles; }
+
 enum { LIST_AHEAD = 16 }; /* how far past a list's end its offsets may be read */
 
 /* The active inputs of a source's row, in whole quads for each pixel. A quad has the offsets of its
@@ -129,7 +131,7 @@ OUT_OF_LINE void choose_quads(const operation *op, uintptr_t weights, const quad
 static void convolve_quads(const job *work) {
     const operation *op = work->op;
     const size_t width = op->result.width, channels = op->result.channels;
-    const uintptr_t weights = (uintptr_t)constant(work, op->quads);
+    const uintptr_t weights = (uintptr_t)constant(work, op->events);
     block_sums sums[MOST_PAIRS];
     quads rows[op->rows];
     for (size_t y = work->rows.first, listed = 0; y < work->rows.end; y++) {

@@ -8,9 +8,6 @@
 #include "events.h"
 #ifdef HAS_QUADS
 #include "quads.h"
-#else
-INLINE size_t quads_scratch(const operation *op) { __builtin_unreachable(); }
-INLINE void convolve_quads(const job *work) { __builtin_unreachable(); }
 #endif
 
 /* Events for each input position, over all planes, from a sample of the source's frames. */
@@ -52,9 +49,13 @@ static bool events_are_cheaper(const job *work) {
 
 static void convolve(const job *work) {
     const operation *op = work->op;
-    if (op->quads)
+#ifdef HAS_QUADS
+    if (takes_quads(op)) {
         convolve_quads(work);
-    else if (!op->events || (op->dense && !events_are_cheaper(work)))
+        return;
+    }
+#endif
+    if (!op->events || (op->dense && !events_are_cheaper(work)))
         convolve_dense(work);
     else if (op->peak > 1)
         convolve_events(work, true);
@@ -64,7 +65,9 @@ static void convolve(const job *work) {
 
 static size_t weighted_scratch(const es_plan *plan, const operation *op) {
     if (!op) return read_out_scratch(plan);
-    if (op->quads) return quads_scratch(op);
+#ifdef HAS_QUADS
+    if (takes_quads(op)) return quads_scratch(op);
+#endif
     size_t most = 0;
     /* The last span may be a shorter one. */
     for (size_t frames = 1; frames <= (op->still ? 1 : plan->span); frames++) {
