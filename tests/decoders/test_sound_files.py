@@ -26,7 +26,7 @@ def written(samples, kind, rate=16_000, **options):
     kind, codec = kind.split(":")
     with av.open(file, "w", kind, options) as container:
         stream = container.add_stream(codec, rate, layout="mono")
-        stream.bit_rate = 64_000
+        stream.codec_context.bit_rate = 64_000
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))
@@ -93,6 +93,12 @@ def test_a_variable_rate_mp3_that_states_no_length_is_read_to_its_end(stored):
     for order in (data, written(samples[::-1], "MP3", bitrate_mode="VARIABLE")):
         assert b"Xing" in order
         assert len(decoded(stored(order.replace(b"Xing", bytes(4))))) >= len(samples)
+
+
+def test_a_title_that_is_not_utf8_changes_nothing(stored):
+    plain, tag = written(NOISE, "WAV", subtype="PCM_24"), b"LIST\x10\0\0\0INFOINAM\4\0\0\0caf\xe9"
+    titled = plain.replace(b"data", tag + b"data", 1)
+    assert np.array_equal(decoded(stored(titled, "titled")), decoded(stored(plain)))
 
 
 @pytest.mark.parametrize("kind", ["MP3", "FLAC", "OGG", "WAV", "CAF"])

@@ -61,7 +61,7 @@ def read_sound(path: str | os.PathLike[str]) -> Iterator[Chunk]:
         file.seek(0)
         av, source = require("av", "sound"), _Source(file)
         try:
-            with av.open(source, container_options=_CONFINED, metadata_errors="ignore") as opened:
+            with av.open(source, container_options=_CONFINED) as opened:
                 yield from _decoded(opened, path, length_checked=wav is not None)
         except (av.FFmpegError, OSError) as error:
             cause = str(error.strerror).lower()
@@ -154,7 +154,7 @@ def _stated_seconds(container: Any, stream: Any) -> float | None:
         seconds = container.duration / 1e6
     else:
         return None
-    size = seconds * (stream.bit_rate or 0) / 8
+    size = seconds * (stream.codec_context.bit_rate or 0) / 8
     # An estimate comes from the file's size and a bit rate, so it never needs a larger file.
     if container.format.name in ("aac", "amr", "asf", "mp3") and size <= 1.01 * container.size:
         return None
