@@ -216,7 +216,6 @@ def test_ambiguous_samples_are_refused(sample):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_picture_of_many_strips_is_resized_as_pillow_would(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("everspike.decoders.images.picture.STRIP_PIXELS", 2000)
     random = np.random.default_rng(seed)
     pixels = random.integers(0, 256, (*random.integers(60, 300, 2), 3 + seed % 2), np.uint8)
     exif = Image.Exif()
@@ -227,7 +226,11 @@ def test_a_picture_of_many_strips_is_resized_as_pillow_would(tmp_path, monkeypat
         upright.convert("RGB"), Image.new("RGB", upright.size, "white"), upright
     )
     expected = painted.resize((7, 5), Image.Resampling.BICUBIC, reducing_gap=8)
-    assert np.array_equal(ImageFormat(5, 7).prepare(path)[0], expected)
+    whole = ImageFormat(5, 7).prepare(np.asarray(painted))
+    monkeypatch.setattr("everspike.decoders.images.picture.STRIP_PIXELS", 2000)
+    assert np.array_equal(ImageFormat(5, 7).prepare(path), whole)
+    # How Pillow rounds a box's mean depends on its release.
+    assert abs(whole[0].astype(int) - expected).max() <= 1
 
 
 def test_quick_reading_gives_nearly_the_same_pixels(tmp_path):

@@ -20,15 +20,26 @@ def squares(pixels, window):
     return sliding_window_view(pixels, (window, window))
 
 
-def test_resizing_and_reducing_match_pillow(seed):
+def test_resizing_matches_pillow(seed):
     random, pixels = noise(seed, seed % 2)
     picture, size = Image.fromarray(pixels), random.integers(1, 90, 2).tolist()
     box = (0.25, 0, picture.width, picture.height - 0.3)
     for cubic, kind in ((True, Image.Resampling.BICUBIC), (False, Image.Resampling.BILINEAR)):
         expected = picture.resize(size, kind, box)
         assert np.array_equal(filters.resized(pixels, *size, box, cubic), expected)
-    factors = random.integers(1, 9, 2).tolist()
-    assert np.array_equal(filters.reduced(pixels, *factors), picture.reduce(tuple(factors)))
+
+
+def test_reducing_keeps_the_rounding_that_models_were_trained_with(seed):
+    """That of Pillow 13.0. Later releases give one more where some means end in a half."""
+    random, pixels = noise(seed, seed % 2)
+    across, down = random.integers(1, 9, 2).tolist()
+    sums, areas = pixels.astype(int), np.ones(pixels.shape, int)
+    for axis, step in enumerate((down, across)):
+        starts = range(0, pixels.shape[axis], step)
+        sums, areas = (np.add.reduceat(each, starts, axis) for each in (sums, areas))
+    reduced = filters.reduced(pixels, across, down)
+    assert np.array_equal(reduced, (sums + areas // 2) * (2**24 // areas) >> 24)
+    assert abs(reduced.astype(int) - Image.fromarray(pixels).reduce((across, down))).max() <= 1
 
 
 def test_blurring_matches_pillow(seed):

@@ -1,4 +1,4 @@
-"""Filters on uint8 pictures. Those that Pillow has give its pixels, several times as fast."""
+"""Filters on uint8 pictures. Those that Pillow 13.0 has give its pixels, several times as fast."""
 
 import numpy as np
 
