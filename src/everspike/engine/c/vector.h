@@ -4,7 +4,12 @@
    cannot express well (plain.h documents them), and then includes its kernels. */
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE static __attribute__((noinline))
+#if defined __clang__ && VECTOR_BYTES > 4
+/* Given a count, Clang keeps the sums of a short loop in memory. */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 8")
+#endif
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES), may_alias))
 
 /* Sums are unsigned, since they rely on wrapping. Signed views are for shifts and conversions. */
