@@ -132,18 +132,13 @@ INLINE void fire_span(const bool still, const job *work, const piece *part) {
     const neurons *own = neurons_of(work, all.channel);
     uint8_t *to = frame_of(work, op->output, 0) + all.pixel * channels + all.channel;
     for (size_t i = 0, at = 0; i < all.count; i++, at += all.stride, to += onward, own += deep) {
-        f32v currents[2], membranes[2];
+        f32v currents[2], membranes[2] = {0};
         u8v bytes[SPAN];
         UNROLL for (int step = 0; step < SPAN; step++) {
-            lanes fired[2];
-            UNROLL for (int j = 0; j < 2; j++) {
-                if (step == 0 || !still) currents[j] = current_of(own, j, all.values[step][at + j]);
-                f32v membrane = currents[j];
-                if (step > 0) membrane += leak * membranes[j];
-                fired[j] = above(membrane, own->threshold[j]);
-                membranes[j] = zero_where(fired[j], membrane);
-            }
-            bytes[step] = narrow_outcomes(fired[0], fired[1]);
+            if (step == 0 || !still)
+                UNROLL for (int j = 0; j < 2; j++)
+                    currents[j] = current_of(own, j, all.values[step][at + j]);
+            bytes[step] = integrate(ES_LIF, own, currents, membranes, leak, 1);
         }
         UNROLL for (int step = 0; step < SPAN; step++)
             store_pair(to + step * frame_bytes, bytes[step], PAIR);
