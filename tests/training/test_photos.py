@@ -7,9 +7,12 @@ from samples import drawings
 from torch import nn
 from torch.nn import functional
 
+from everspike.continual.update import judging, update
+from everspike.graph.weights import quantise
 from everspike.inputs import ImageFormat
 from everspike.nn import Backbone, Neuron
 from everspike.nn.backbones import PLANS, chain_work
+from everspike.nn.graph_module import GraphModule
 from everspike.training import Recipe, bursts_first, loop, train
 from everspike.training.optimizers import WHITENING_FLOOR, Muon
 from everspike.training.rounding import quantise_for
@@ -201,3 +204,21 @@ def test_a_lif_run_of_one_step_still_ends_with_its_own_neurons(tmp_path):
     classes = {str(shape): drawings(shape, range(8)) for shape in range(2)}
     model = train(classes, tmp_path / "m.espk", Recipe(backbone="tiny", neuron="lif", epochs=1))
     assert {layer.burst for layer in model.state.network.layers.values()} == {1}
+
+
+def test_an_update_rounds_the_first_layer_to_suit_photos(tmp_path, monkeypatch):
+    def watched(module, *given, network=GraphModule.network):
+        exact.append(module.tunable["0"].values()[0].detach().numpy())
+        return network(module, *given)
+
+    def error(weight, scale):
+        kernels = torch.tensor(weight * scale - exact[0]).float().permute(3, 2, 0, 1)
+        return functional.conv2d(unseen, kernels).square().mean().sqrt()
+
+    exact, unseen = [], torch.tensor(np.array(photos(9, range(4)))).float().permute(0, 3, 1, 2)
+    monkeypatch.setattr(GraphModule, "network", watched)
+    monkeypatch.setattr(judging, "MOST_LOSS", 1)
+    old, new = ({str(n): photos(n, range(20)) for n in part} for part in (range(4), range(4, 7)))
+    train(old, tmp_path / "old", Recipe(backbone="tiny", epochs=2, batch_size=16))
+    first = update(tmp_path / "old", new, tmp_path / "new", old=old).state.network.nodes[0]
+    assert error(first.weight, first.scale) < 0.6 * error(*quantise(exact[0]))

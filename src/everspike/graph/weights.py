@@ -1,6 +1,11 @@
 """Real weights as int8."""
 
+from collections.abc import Callable
+
 import numpy as np
+
+Rounding = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""`quantise`, or another way to do its work."""
 
 
 def quantise(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

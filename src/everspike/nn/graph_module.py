@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from everspike import graph
 from everspike.errors import ModelError
-from everspike.graph.weights import quantise
+from everspike.graph.weights import Rounding, quantise
 from everspike.nn import bytewise, firing, gradients
 from everspike.nn.neuron import Neuron
 
@@ -64,9 +64,9 @@ class Tunable(nn.Module):
             self.measure(inputs.detach(), outputs.detach())
         return outputs
 
-    def fields(self) -> dict[str, np.ndarray]:
+    def fields(self, rounding: Rounding) -> dict[str, np.ndarray]:
         weight, bias = (each.detach().cpu().numpy() for each in self.values())
-        whole, unit = quantise(weight)
+        whole, unit = rounding(weight)
         return {"weight": whole, "scale": unit.astype(np.float32), "bias": bias}
 
 
@@ -168,12 +168,16 @@ class GraphModule(nn.Module):
             return joined * joined.new_tensor(readout.scale) + joined.new_tensor(readout.bias)
         return self.tunable["readout"](joined, torch.matmul)
 
-    def network(self) -> graph.Network:
-        """With today's weights, in int8."""
+    def network(self, first: Rounding = quantise) -> graph.Network:
+        """With today's weights, in int8. `first` rounds a convolution of the whole input."""
 
         def tuned(key: object, part: Any) -> Any:
             own: Any = getattr(self.tunable, str(key), None)
-            return part if own is None else replace(part, **own.fields())
+            if own is None:
+                return part
+            whole = isinstance(part, graph.Conv) and part.groups == 1
+            rounding = first if whole and graph.INPUT in part.reads else quantise
+            return replace(part, **own.fields(rounding))
 
         nodes = tuple(tuned(*each) for each in enumerate(self.source.nodes))
         return replace(self.source, nodes=nodes, readout=tuned("readout", self.source.readout))

@@ -18,8 +18,7 @@ from everspike.nn import Backbone
 from everspike.training import lowering
 from everspike.training.data import Data
 from everspike.training.feed import as_activity
-
-ROUNDING_PIXELS = 2**17
+from everspike.training.rounding import for_first_layer
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,9 @@ class Finisher:
         return replace(state, training=state.training | accuracy)
 
     def _lowered(self, linear: bool) -> Network:
-        form, training, photos = self.data.format, self.data.training, None
-        if form.takes_photos and self.encoder.code == "direct":
-            count = max(ROUNDING_PIXELS // (form.shape[1] * form.shape[2]), 2)
-            photos = training.read(training.spread(count))[:, 0]
-        return lowering.lower(self.backbone, network_input(form, self.encoder), linear, photos)
+        form, training = self.data.format, self.data.training
+        first = for_first_layer(form, self.encoder, lambda n: training.read(training.spread(n)))
+        return lowering.lower(self.backbone, network_input(form, self.encoder), linear, first)
 
     @torch.no_grad()
     def _float_spikes(self, frames: np.ndarray) -> np.ndarray:

@@ -19,11 +19,10 @@ from everspike.graph import (
     SpikeProduct,
     SumPool,
 )
-from everspike.graph.weights import quantise
+from everspike.graph.weights import Rounding, quantise
 from everspike.nn import Backbone, Neuron, SpikingBlock, firing
 from everspike.nn.backbones import CURRENT_UNIT, blocks_in, summed
 from everspike.nn.transformer import Attention, Neurons, OverlappingPool, Projection
-from everspike.training.rounding import quantise_for
 
 
 def _array(values: Tensor) -> np.ndarray:
@@ -52,7 +51,7 @@ def _pool_before(backbone: Backbone, index: int) -> tuple[int, int]:
 
 
 def _emit(
-    graph: Builder, layer: nn.Module, given: int, divisor: float, photos: np.ndarray | None = None
+    graph: Builder, layer: nn.Module, given: int, divisor: float, rounding: Rounding = quantise
 ) -> int:
     """Add a layer's nodes. The backbone's input to it is the graph's over `divisor`."""
     if isinstance(layer, OverlappingPool):
@@ -64,8 +63,7 @@ def _emit(
     assert isinstance(layer, SpikingBlock | Neurons)
     threshold = np.ones(graph.shape(given)[2], np.float32)
     if isinstance(layer, SpikingBlock):
-        exact = _array(layer.weight.permute(2, 3, 1, 0))
-        weight, unit = quantise(exact) if photos is None else quantise_for(exact, photos)
+        weight, unit = rounding(_array(layer.weight.permute(2, 3, 1, 0)))
         scale, shift = map(_array, layer.affine())
         arrays = weight, (scale * unit / divisor).astype(np.float32), shift
         given = graph.add(Conv(given, *arrays, layer.stride, layer.padding))
@@ -87,17 +85,17 @@ def readout_unit(backbone: Backbone) -> float:
 
 
 def lower(
-    backbone: Backbone, source: Input, linear: bool = True, photos: np.ndarray | None = None
+    backbone: Backbone, source: Input, linear: bool = True, first: Rounding = quantise
 ) -> Network:
     """Fold batch norm and every average into scales. Without `linear`, the features are what the
-    linear layer would read. The first layer is rounded to suit `photos`."""
+    linear layer would read. `first` rounds the first layer."""
     graph, outputs, peaks = Builder(source, backbone.steps), {-1: INPUT}, {-1: source.peak}
     for index, layer in enumerate(backbone.layers):
         pool, sources = _pool_before(backbone, index), backbone.wiring[index]
         try:
             given = graph.gather([outputs[each] for each in sources], pool)
             divisor = prod(pool) * peaks[sources[0]]
-            outputs[index] = _emit(graph, layer, given, divisor, None if index else photos)
+            outputs[index] = _emit(graph, layer, given, divisor, quantise if index else first)
         except ModelError as error:
             raise ModelError(f"the engine cannot run layer {index + 1}: {error}") from None
         peaks[index] = 9 if isinstance(layer, OverlappingPool) else 1

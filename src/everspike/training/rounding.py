@@ -1,12 +1,27 @@
 """Round a first convolution to int8 so that its errors cancel on photos."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from everspike.graph.weights import quantise
+from everspike.graph.weights import Rounding, quantise
+from everspike.inputs import Encoder, Format
 
+PIXELS = 2**17
 DAMPING = 1e-5
 """Added to each input's mean square, as a share of their mean."""
+
+
+def for_first_layer(
+    form: Format, encoder: Encoder, typical: Callable[[int], np.ndarray]
+) -> Rounding:
+    """`typical` gives up to so many prepared samples."""
+    if not form.takes_photos or encoder.code != "direct":
+        return quantise
+    count = max(PIXELS // (form.shape[1] * form.shape[2]), 2)
+    return partial(quantise_for, images=typical(count)[:, 0])
 
 
 def quantise_for(weight: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

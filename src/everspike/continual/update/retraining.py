@@ -23,6 +23,7 @@ from everspike.nn.graph_module import GraphModule
 from everspike.progress import log
 from everspike.training import kinds
 from everspike.training.feed import as_activity
+from everspike.training.rounding import for_first_layer
 
 WITH_ALL, OTHERWISE = "der++", "replay+lwf"
 """The defaults: with samples of every old class, and otherwise."""
@@ -160,4 +161,5 @@ def retrain(
         # Importance needs no labels, so without old samples the new ones stand in.
         method.inherit(learner.context, stock.old if stock.old or method in storing else stock.new)
     learner.learn(stock.new)
-    return body.graph.network()
+    first = for_first_layer(form, state.encoder, lambda n: typical.spread(n).inputs.numpy())
+    return body.graph.network(first)
