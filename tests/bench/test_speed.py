@@ -46,6 +46,17 @@ def test_each_spiking_peer_computes_what_our_engine_computes(lif, library, layou
         assert np.linalg.norm(theirs - ours) < 0.02 * np.linalg.norm(ours)
 
 
+def test_the_peers_read_two_layers_where_our_readout_does(tmp_path):
+    pytest.importorskip("spikingjelly")
+    (medium,) = subject.gather(Store(tmp_path), [], [], "medium")
+    network, frames = medium.network, medium.frames(3)
+    assert len(network.readout.weight) == 4 * 512 + 256
+    ours = network.readout.features(reference.run(network, frames).products)
+    peer = peers.Peer(network, "SpikingJelly", "channels last", training=False)
+    theirs = peer(torch.from_numpy(frames[:, 0])).detach().numpy()
+    assert np.linalg.norm(theirs - ours) < 0.02 * np.linalg.norm(ours)
+
+
 @pytest.mark.parametrize("runtime", int8.RUNTIMES)
 @pytest.mark.parametrize(
     "make",

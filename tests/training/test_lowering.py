@@ -73,6 +73,21 @@ def test_torch_layers_the_reference_and_the_engine_give_the_same_spikes(case, fi
 
 
 @torch.no_grad()
+@pytest.mark.parametrize("case", [("large", 4, 1, 1), ("medium", 1, 4, 1)], ids=str)
+def test_a_readout_of_two_layers_ends_in_the_earlier_one_s_means(case):
+    backbone, network, samples, activity = lowered(*case)
+    plain = lowering.lower(backbone, network.input, linear=False)
+    both, spikes = lowering.with_earlier_layer(backbone, plain), backbone.spikes(activity)
+    counts = reference.run(both, samples).products
+    assert all(np.array_equal(Engine(both, path).run(samples).products, counts) for path in PATHS)
+    last, earlier = np.split(both.readout.features(counts), [len(plain.readout.scale)], 1)
+    assert np.array_equal(last, plain.readout.features(Engine(plain).run(samples).products))
+    np.testing.assert_allclose(earlier, 4 * spikes[-2].mean((0, 2, 3)), atol=0.1)
+    found = lowering.readout_counts(backbone, spikes, earlier=True)
+    assert np.linalg.norm(found - counts) < 0.02 * np.linalg.norm(counts)
+
+
+@torch.no_grad()
 @pytest.mark.parametrize("case", CASES[:6], ids=str)
 def test_lowering_and_restoring_keep_the_function(case):
     backbone, network, samples, activity = lowered(*case)

@@ -222,3 +222,15 @@ def test_an_update_rounds_the_first_layer_to_suit_photos(tmp_path, monkeypatch):
     train(old, tmp_path / "old", Recipe(backbone="tiny", epochs=2, batch_size=16))
     first = update(tmp_path / "old", new, tmp_path / "new", old=old).state.network.nodes[0]
     assert error(first.weight, first.scale) < 0.6 * error(*quantise(exact[0]))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "make", "inputs"),
+    [("medium", photos, 4 * 512 + 256), ("medium", drawings, 4 * 512), ("small", photos, 4 * 256)],
+)
+def test_a_larger_backbone_reads_two_layers_of_photos(tmp_path, backbone, make, inputs):
+    classes = {str(label): make(label, range(20)) for label in range(3)}
+    recipe = Recipe(backbone=backbone, epochs=3, batch_size=16, size=16)
+    state = train(classes, tmp_path / "model.espk", recipe).state
+    assert len(state.network.readout.weight) == inputs
+    assert state.training["held_out_float_accuracy"] == state.training["held_out_accuracy"] == 1

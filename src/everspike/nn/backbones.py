@@ -23,6 +23,8 @@ class Plan(NamedTuple):
     """Spike-element-wise (Fang et al. 2021): a pair's spikes are added to those that it read."""
     encoders: int = 0
     """Spikingformer's. The stages are then its stem, and their pools overlap."""
+    reads_two: bool = False
+    """Whether a whitened readout for photos also takes what a chain's last convolution reads."""
 
 
 Layers = Callable[[int, Firing], Iterable[nn.Module]]
@@ -32,9 +34,9 @@ OWN_GRID, OWN_FEATURES = 2, 256
 PLANS = {
     "tiny": Plan(((16,), (32,), (32, 64), (64, 128)), grid=2, features=64),
     "small": Plan(((32,), (64,), (128, 128), (256,)), grid=2, features=256),
-    "medium": Plan(((32,), (64, 64), (128, 128), (256, 512)), grid=2, features=512),
-    "large": Plan(((64,), (128, 128), (256, 256), (512,)), grid=2, features=512),
-    "huge": Plan(((96,), (192, 192), (384, 384), (768,)), grid=2, features=512),
+    "medium": Plan(((32,), (64, 64), (128, 128), (256, 512)), 2, 512, reads_two=True),
+    "large": Plan(((64,), (128, 128), (256, 256), (512,)), 2, 512, reads_two=True),
+    "huge": Plan(((96,), (192, 192), (384, 384), (768,)), 2, 512, reads_two=True),
     "vgg5": Plan(((64,), (128, 128)), grid=4, features=1024),
     "vgg9": Plan(((64, 64), (128, 128), (256, 256, 256)), grid=4, features=1024),
     "sew-resnet19": Plan(((128,) * 3, (256,) * 3, (512,) * 2), 1, 256, shortcuts=True),
@@ -58,7 +60,7 @@ class Backbone(nn.Module):
         self.layers = nn.ModuleList()
         self.wiring: list[Sources] = []
         """What each layer reads, and then the linear layer."""
-        self.steps = steps
+        self.steps, self.reads_two = steps, isinstance(plan, Plan) and plan.reads_two
         self.sides = self.pool = 1, 1
         """Those of what the linear layer reads, and of the window over which it averages that."""
         if isinstance(plan, Plan):

@@ -39,18 +39,20 @@ class Finisher:
         inputs = np.stack([self.encoder.encode(sample) for sample in frames])
         stages: list[tuple[int, Callable[[], object]]] = [
             (len(training) + held_out + again, lambda: engine.run(inputs, count=True)),
-            (held_out, lambda: self._float_spikes(frames)),
+            (held_out, lambda: self._float_counts(frames)),
         ]
         seconds = sum(
             count * min(timeit.repeat(call, number=1, repeat=2)) for count, call in stages
         )
-        decomposing = 0.3 * (self.backbone.linear.in_features / 1024) ** 3
+        decomposing = 0.3 * (self._float_counts(frames).shape[1] / 1024) ** 3
         return 1.3 * seconds / len(frames) + decomposing + 1
 
     def finish(self, record: dict[str, Any]) -> State:
         """`record` describes the run. The held-out accuracies are added to it."""
         data, threads = self.data, torch.get_num_threads()
         network = self._lowered(linear=not self.method.whitens)
+        if self._reads_two:
+            network = lowering.with_earlier_layer(self.backbone, network)
         if self.method.whitens:
             features = self.backbone.linear.out_features
             network = assemble.whitened(network, self.encoder, data.training, features, threads)
@@ -59,25 +61,27 @@ class Finisher:
         accuracy = {"held_out_float_accuracy": self._float_accuracy(state)}
         return replace(state, training=state.training | accuracy)
 
+    @property
+    def _reads_two(self) -> bool:
+        return self.backbone.reads_two and self.method.whitens and self.data.format.takes_photos
+
     def _lowered(self, linear: bool) -> Network:
         form, training = self.data.format, self.data.training
         first = for_first_layer(form, self.encoder, lambda n: training.read(training.spread(n)))
         return lowering.lower(self.backbone, network_input(form, self.encoder), linear, first)
 
     @torch.no_grad()
-    def _float_spikes(self, frames: np.ndarray) -> np.ndarray:
-        """What the readout reads, as a mean over its windows and the steps."""
+    def _float_counts(self, frames: np.ndarray) -> np.ndarray:
         batch = torch.from_numpy(frames).to(self.backbone.linear.weight)
         spikes = self.backbone.eval().spikes(as_activity(batch, self.encoder))
-        return self.backbone.last(spikes).mean(0).cpu().numpy()
+        return lowering.readout_counts(self.backbone, spikes, self._reads_two)
 
     def _float_accuracy(self, state: State) -> float | None:
         """With PyTorch's convolutions in place of the engine's."""
         held_out, readout = self.data.held_out, state.network.readout
         if not len(held_out):
             return None
-        means = np.concatenate([self._float_spikes(frames) for frames, _ in held_out.batches(64)])
-        totals = means / lowering.readout_unit(self.backbone)
+        totals = np.concatenate([self._float_counts(frames) for frames, _ in held_out.batches(64)])
         products = np.rint(totals @ np.asarray(readout.weight, np.float64)).astype(np.int64)
         labels = [prediction.label for prediction in state.bank.decide(products)]
         return float(np.mean(np.array(labels) == np.array(self.data.names)[held_out.labels]))

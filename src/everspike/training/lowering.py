@@ -1,5 +1,7 @@
 """Between a trainable backbone and the int8 network that the engine runs."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -23,6 +25,9 @@ from everspike.graph.weights import Rounding, quantise
 from everspike.nn import Backbone, Neuron, SpikingBlock, firing
 from everspike.nn.backbones import CURRENT_UNIT, blocks_in, summed
 from everspike.nn.transformer import Attention, Neurons, OverlappingPool, Projection
+
+EARLIER_WEIGHT = 4
+"""Of a channel's mean in the layer before the last, beside 1 for a cell of the last layer."""
 
 
 def _array(values: Tensor) -> np.ndarray:
@@ -78,7 +83,7 @@ def _readout_pool(backbone: Backbone) -> tuple[int, int]:
     return rows * backbone.pool[0], columns * backbone.pool[1]
 
 
-def readout_unit(backbone: Backbone) -> float:
+def _readout_unit(backbone: Backbone) -> float:
     """What one count of the engine's readout is to the linear layer, as a mean over steps."""
     size = CURRENT_UNIT if backbone.reads_currents else 1
     return size / prod(_readout_pool(backbone)) / backbone.steps
@@ -105,9 +110,35 @@ def lower(
     matrix, unit, bias = None, np.ones(backbone.linear.in_features), None
     if linear:
         (matrix, unit), bias = quantise(_array(backbone.linear.weight).T), backbone.linear.bias
-    scale = (unit * readout_unit(backbone)).astype(np.float32)
+    scale = (unit * _readout_unit(backbone)).astype(np.float32)
     shift = 0 * scale if bias is None else _array(bias).copy()
     return graph.finish(Readout((last,), (_readout_pool(backbone),), scale, shift, matrix))
+
+
+def with_earlier_layer(backbone: Backbone, network: Network) -> Network:
+    """Add each channel's total in what the last convolution reads to a readout without weights.
+
+    Long training fits the last layer to the base classes. The one before it keeps more of what
+    tells other classes apart.
+    """
+    (source,) = [node for node in network.nodes if isinstance(node, Conv)][-1].reads
+    (height, width, channels), plain = network.signals[source].shape, network.readout
+    unit = EARLIER_WEIGHT / height / width / _earlier_counts(backbone)
+    scale = np.concatenate([plain.scale, np.full(channels, unit, np.float32)])
+    sources, pools = (*plain.sources, source), (*plain.pools, (height, width))
+    return replace(network, readout=Readout(sources, pools, scale, 0 * scale))
+
+
+def _earlier_counts(backbone: Backbone) -> int:
+    return prod(_pool_before(backbone, len(backbone.layers) - 1)) * backbone.steps
+
+
+def readout_counts(backbone: Backbone, spikes: Sequence[Tensor], earlier: bool) -> np.ndarray:
+    """What the engine's readout would gather from the layers' outputs in PyTorch."""
+    parts = [backbone.last(spikes).mean(0) / _readout_unit(backbone)]
+    if earlier:
+        parts.append(spikes[-2].mean(0).sum((1, 2)) * _earlier_counts(backbone))
+    return _array(torch.cat(parts, 1))
 
 
 @torch.no_grad()

@@ -67,7 +67,7 @@ class Peer(nn.Module):
         assert readout.weight is not None
         readers = [nodes[index + 1] for index in list(layers)[:-1]]
         self.pools = [node.window if isinstance(node, SumPool) else (1, 1) for node in readers]
-        self.pools += readout.pools
+        self.pools.append(readout.pools[0])
         divisors = [network.input.peak, *map(prod, self.pools)]
         convolutions = (node for node in nodes if isinstance(node, Conv))
         parts = zip(convolutions, layers.values(), divisors, strict=False)
@@ -75,6 +75,10 @@ class Peer(nn.Module):
         self.neurons = nn.ModuleList(LIBRARIES[library](layer.leak) for layer in layers.values())
         self.linear = nn.Linear(*readout.weight.shape)
         weight = readout.weight * (readout.scale * divisors[-1] * self.steps)
+        self.reads_two = len(readout.sources) > 1
+        if self.reads_two:
+            *sides, channels = network.signals[readout.sources[1]].shape
+            weight[-channels:] *= prod(sides) * divisors[-2] / divisors[-1]
         self.linear.weight.data = torch.from_numpy(weight).T.contiguous()
         self.linear.bias.data = torch.from_numpy(readout.bias.copy())
         self.convolutions.to(memory_format=self.layout)  # type: ignore[call-overload]
@@ -85,7 +89,7 @@ class Peer(nn.Module):
         # The neurons see the axes in the order of memory, so that they keep the layout.
         last = self.layout == torch.channels_last
         for convolve, fire, pool in zip(self.convolutions, self.neurons, self.pools, strict=True):
-            currents = convolve(activity)
+            earlier, currents = activity, convolve(activity)
             currents = (currents.movedim(1, 3) if last else currents).unflatten(
                 0, (-1, len(images))
             )
@@ -94,4 +98,6 @@ class Peer(nn.Module):
             if pool != (1, 1):
                 activity = functional.avg_pool2d(activity, pool)
         spikes = activity.movedim(1, 3).reshape(self.steps, len(images), -1)
+        if self.reads_two:
+            spikes = torch.cat([spikes, earlier.mean((2, 3)).view(self.steps, len(images), -1)], 2)
         return self.linear(spikes if self.training else spikes.mean(0))
