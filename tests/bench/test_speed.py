@@ -50,7 +50,7 @@ def test_the_peers_read_two_layers_where_our_readout_does(tmp_path):
     pytest.importorskip("spikingjelly")
     (medium,) = subject.gather(Store(tmp_path), [], [], "medium")
     network, frames = medium.network, medium.frames(3)
-    assert len(network.readout.weight) == 4 * 512 + 256
+    assert len(network.readout.weight) == 4 * 512 + 128
     ours = network.readout.features(reference.run(network, frames).products)
     peer = peers.Peer(network, "SpikingJelly", "channels last", training=False)
     theirs = peer(torch.from_numpy(frames[:, 0])).detach().numpy()

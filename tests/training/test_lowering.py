@@ -77,13 +77,14 @@ def test_torch_layers_the_reference_and_the_engine_give_the_same_spikes(case, fi
 def test_a_readout_of_two_layers_ends_in_the_earlier_one_s_means(case):
     backbone, network, samples, activity = lowered(*case)
     plain = lowering.lower(backbone, network.input, linear=False)
-    both, spikes = lowering.with_earlier_layer(backbone, plain), backbone.spikes(activity)
+    assert backbone.earlier == 4
+    both, spikes = lowering.with_earlier_layer(backbone, plain, 4), backbone.spikes(activity)
     counts = reference.run(both, samples).products
     assert all(np.array_equal(Engine(both, path).run(samples).products, counts) for path in PATHS)
     last, earlier = np.split(both.readout.features(counts), [len(plain.readout.scale)], 1)
     assert np.array_equal(last, plain.readout.features(Engine(plain).run(samples).products))
-    np.testing.assert_allclose(earlier, 4 * spikes[-2].mean((0, 2, 3)), atol=0.1)
-    found = lowering.readout_counts(backbone, spikes, earlier=True)
+    np.testing.assert_allclose(earlier, 4 * spikes[4].mean((0, 2, 3)), atol=0.1)
+    found = lowering.readout_counts(backbone, spikes, earlier=4)
     assert np.linalg.norm(found - counts) < 0.02 * np.linalg.norm(counts)
 
 

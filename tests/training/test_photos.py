@@ -226,7 +226,7 @@ def test_an_update_rounds_the_first_layer_to_suit_photos(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("backbone", "make", "inputs"),
-    [("medium", photos, 4 * 512 + 256), ("medium", drawings, 4 * 512), ("small", photos, 4 * 256)],
+    [("medium", photos, 4 * 512 + 128), ("medium", drawings, 4 * 512), ("small", photos, 4 * 256)],
 )
 def test_a_larger_backbone_reads_two_layers_of_photos(tmp_path, backbone, make, inputs):
     classes = {str(label): make(label, range(20)) for label in range(3)}

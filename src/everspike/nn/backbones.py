@@ -24,7 +24,7 @@ class Plan(NamedTuple):
     encoders: int = 0
     """Spikingformer's. The stages are then its stem, and their pools overlap."""
     reads_two: bool = False
-    """Whether a whitened readout for photos also takes what a chain's last convolution reads."""
+    """Whether a whitened readout for photos also takes a chain's last stage but one."""
 
 
 Layers = Callable[[int, Firing], Iterable[nn.Module]]
@@ -60,7 +60,9 @@ class Backbone(nn.Module):
         self.layers = nn.ModuleList()
         self.wiring: list[Sources] = []
         """What each layer reads, and then the linear layer."""
-        self.steps, self.reads_two = steps, isinstance(plan, Plan) and plan.reads_two
+        self.steps = steps
+        self.earlier: int | None = None
+        """If its plan reads two stages, the layer that ends the earlier one."""
         self.sides = self.pool = 1, 1
         """Those of what the linear layer reads, and of the window over which it averages that."""
         if isinstance(plan, Plan):
@@ -116,6 +118,8 @@ class Backbone(nn.Module):
                 sources = self._add(SpikingBlock(channels, outputs, own), sources)
                 channels = outputs
             height, width = height // pool[0], width // pool[1]
+            if plan.reads_two and number == len(plan.stages) - 1:
+                (self.earlier,) = sources
         return self._end(sources, height, width, plan.grid)
 
     def _add_pairs(self, plan: Plan, shape: tuple[int, int, int], how: Firing) -> tuple[int, int]:

@@ -51,8 +51,8 @@ class Finisher:
         """`record` describes the run. The held-out accuracies are added to it."""
         data, threads = self.data, torch.get_num_threads()
         network = self._lowered(linear=not self.method.whitens)
-        if self._reads_two:
-            network = lowering.with_earlier_layer(self.backbone, network)
+        if self._earlier is not None:
+            network = lowering.with_earlier_layer(self.backbone, network, self._earlier)
         if self.method.whitens:
             features = self.backbone.linear.out_features
             network = assemble.whitened(network, self.encoder, data.training, features, threads)
@@ -62,8 +62,10 @@ class Finisher:
         return replace(state, training=state.training | accuracy)
 
     @property
-    def _reads_two(self) -> bool:
-        return self.backbone.reads_two and self.method.whitens and self.data.format.takes_photos
+    def _earlier(self) -> int | None:
+        """The layer that the readout reads beside the last."""
+        suits = self.method.whitens and self.data.format.takes_photos
+        return self.backbone.earlier if suits else None
 
     def _lowered(self, linear: bool) -> Network:
         form, training = self.data.format, self.data.training
@@ -74,7 +76,7 @@ class Finisher:
     def _float_counts(self, frames: np.ndarray) -> np.ndarray:
         batch = torch.from_numpy(frames).to(self.backbone.linear.weight)
         spikes = self.backbone.eval().spikes(as_activity(batch, self.encoder))
-        return lowering.readout_counts(self.backbone, spikes, self._reads_two)
+        return lowering.readout_counts(self.backbone, spikes, self._earlier)
 
     def _float_accuracy(self, state: State) -> float | None:
         """With PyTorch's convolutions in place of the engine's."""

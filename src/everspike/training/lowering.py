@@ -27,7 +27,7 @@ from everspike.nn.backbones import CURRENT_UNIT, blocks_in, summed
 from everspike.nn.transformer import Attention, Neurons, OverlappingPool, Projection
 
 EARLIER_WEIGHT = 4
-"""Of a channel's mean in the layer before the last, beside 1 for a cell of the last layer."""
+"""Of a channel's mean in the earlier stage, beside 1 for a cell of the last."""
 
 
 def _array(values: Tensor) -> np.ndarray:
@@ -115,29 +115,30 @@ def lower(
     return graph.finish(Readout((last,), (_readout_pool(backbone),), scale, shift, matrix))
 
 
-def with_earlier_layer(backbone: Backbone, network: Network) -> Network:
-    """Add each channel's total in what the last convolution reads to a readout without weights.
+def with_earlier_layer(backbone: Backbone, network: Network, layer: int) -> Network:
+    """Add each channel's total in that layer of a chain to a readout without weights.
 
-    Long training fits the last layer to the base classes. The one before it keeps more of what
-    tells other classes apart.
+    Long training fits the last layer to the base classes. An earlier one keeps more of what tells
+    other classes apart.
     """
-    (source,) = [node for node in network.nodes if isinstance(node, Conv)][-1].reads
+    (source,) = [node for node in network.nodes if isinstance(node, Conv)][layer + 1].reads
     (height, width, channels), plain = network.signals[source].shape, network.readout
-    unit = EARLIER_WEIGHT / height / width / _earlier_counts(backbone)
+    unit = EARLIER_WEIGHT / height / width / _counts(backbone, layer)
     scale = np.concatenate([plain.scale, np.full(channels, unit, np.float32)])
     sources, pools = (*plain.sources, source), (*plain.pools, (height, width))
     return replace(network, readout=Readout(sources, pools, scale, 0 * scale))
 
 
-def _earlier_counts(backbone: Backbone) -> int:
-    return prod(_pool_before(backbone, len(backbone.layers) - 1)) * backbone.steps
+def _counts(backbone: Backbone, layer: int) -> int:
+    """How many values the engine sums where that layer's output has their mean."""
+    return prod(_pool_before(backbone, layer + 1)) * backbone.steps
 
 
-def readout_counts(backbone: Backbone, spikes: Sequence[Tensor], earlier: bool) -> np.ndarray:
+def readout_counts(backbone: Backbone, spikes: Sequence[Tensor], earlier: int | None) -> np.ndarray:
     """What the engine's readout would gather from the layers' outputs in PyTorch."""
     parts = [backbone.last(spikes).mean(0) / _readout_unit(backbone)]
-    if earlier:
-        parts.append(spikes[-2].mean(0).sum((1, 2)) * _earlier_counts(backbone))
+    if earlier is not None:
+        parts.append(spikes[earlier].mean(0).sum((1, 2)) * _counts(backbone, earlier))
     return _array(torch.cat(parts, 1))
 
 

@@ -75,10 +75,13 @@ class Peer(nn.Module):
         self.neurons = nn.ModuleList(LIBRARIES[library](layer.leak) for layer in layers.values())
         self.linear = nn.Linear(*readout.weight.shape)
         weight = readout.weight * (readout.scale * divisors[-1] * self.steps)
-        self.reads_two = len(readout.sources) > 1
-        if self.reads_two:
-            *sides, channels = network.signals[readout.sources[1]].shape
-            weight[-channels:] *= prod(sides) * divisors[-2] / divisors[-1]
+        self.earlier: int | None = None
+        """The convolution whose input the readout reads too."""
+        if len(readout.sources) > 1:
+            _, source = readout.sources
+            self.earlier = sum(isinstance(node, Conv) for node in nodes[:source])
+            *sides, channels = network.signals[source].shape
+            weight[-channels:] *= prod(sides) * divisors[self.earlier] / divisors[-1]
         self.linear.weight.data = torch.from_numpy(weight).T.contiguous()
         self.linear.bias.data = torch.from_numpy(readout.bias.copy())
         self.convolutions.to(memory_format=self.layout)  # type: ignore[call-overload]
@@ -87,9 +90,12 @@ class Peer(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         activity = (images / 255).permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
         # The neurons see the axes in the order of memory, so that they keep the layout.
-        last = self.layout == torch.channels_last
-        for convolve, fire, pool in zip(self.convolutions, self.neurons, self.pools, strict=True):
-            earlier, currents = activity, convolve(activity)
+        last, means = self.layout == torch.channels_last, []
+        layers = zip(self.convolutions, self.neurons, self.pools, strict=True)
+        for number, (convolve, fire, pool) in enumerate(layers):
+            if number == self.earlier:
+                means.append(activity.mean((2, 3)))
+            currents = convolve(activity)
             currents = (currents.movedim(1, 3) if last else currents).unflatten(
                 0, (-1, len(images))
             )
@@ -98,6 +104,6 @@ class Peer(nn.Module):
             if pool != (1, 1):
                 activity = functional.avg_pool2d(activity, pool)
         spikes = activity.movedim(1, 3).reshape(self.steps, len(images), -1)
-        if self.reads_two:
-            spikes = torch.cat([spikes, earlier.mean((2, 3)).view(self.steps, len(images), -1)], 2)
+        for mean in means:
+            spikes = torch.cat([spikes, mean.view(self.steps, len(images), -1)], 2)
         return self.linear(spikes if self.training else spikes.mean(0))
