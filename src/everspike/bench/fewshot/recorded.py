@@ -9,8 +9,6 @@ from everspike.training.methods import DEFAULT
 
 SETS = {
     "cifar100": "CIFAR-100",
-    "cifar100-one-core": "CIFAR-100, one core",
-    "cifar100-turned": "CIFAR-100, turned",
     "cifar100-20": "CIFAR-100, 20 minutes",
     "cifar100-lif": "CIFAR-100, LIF",
     "omniglot": "Omniglot",
@@ -34,6 +32,12 @@ HEADS = {
     "whitened+centred": "centred",
     "whitened+means": "centred and whitened",
     DEFAULT: "centred, whitened and with the gain",
+}
+STAGES = {
+    "cifar100-stages-medium-1": "the last",
+    "cifar100-stages-medium-2": "the last two",
+    "cifar100-stages-huge-1": "the last",
+    "cifar100-stages-huge-2": "the last two",
 }
 Results = Mapping[str, Result]
 
@@ -105,6 +109,15 @@ def choices(results: Results) -> Table:
     return Table("The default's choices, on validation data", rows, f"{SPREAD} {note}")
 
 
+def stages(results: Results) -> Table:
+    rows = [["Backbone", "Epochs", "Stages read", "Before", *ACCURACIES.values()]]
+    for name in filter(results.__contains__, STAGES):
+        first, *_, last = (ours := results[name]["methods"][DEFAULT])["increments"]
+        run = ours["training"]["recipe"]["backbone"], f"{ours['training']['epochs']:.0f}"
+        rows.append([*run, STAGES[name], spread(first["accuracy"]), *accuracies(last)])
+    return Table("What the readout reads, on validation data", rows, SPREAD)
+
+
 def summary(found: Results) -> dict[str, Table]:
     main = {title: found[name] for name, title in SETS.items() if name in found}
     known = tables.known([{**each["methods"][DEFAULT], "title": t} for t, each in main.items()])
@@ -114,7 +127,8 @@ def summary(found: Results) -> dict[str, Table]:
         "standard": standard(main),
         "rivals": rivals({title: each for title, each in main.items() if len(each["methods"]) > 1}),
         "choices": choices(
-            {n: each for n, each in found.items() if each["settings"]["validation"]}
+            {n: r for n, r in found.items() if r["settings"]["validation"] and n not in STAGES}
         ),
+        "stages": stages(found),
         "known": known._replace(rows=[["Data", *known.rows[0][1:]], *known.rows[1:]]),
     }
